@@ -1,0 +1,106 @@
+"""Memory order and type of blocks. Pictures interleave their channels and arrays keep them in planes; both are fast
+as long as no inner loop runs along an axis of three."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from poolconv.errors import DataError
+from poolconv.grid import EXACT_FLOAT64
+from poolconv.lazy import Array, np
+
+_FEW_CHANNELS = 4
+
+
+def is_interleaved(block: Array) -> bool:
+    return block.strides[1:] == (block.shape[2] * block.itemsize, block.itemsize)
+
+
+def empty_planes(shape: Sequence[int], dtype: Any) -> Array:
+    rows, cols, channels = shape
+    return np.empty((channels, rows, cols), dtype).transpose(1, 2, 0)
+
+
+def empty_like(block: Array, shape: Sequence[int], dtype: Any) -> Array:
+    return np.empty(shape, dtype) if is_interleaved(block) else empty_planes(shape, dtype)
+
+
+def copy_into(target: Array, block: Array) -> Array:
+    if block.itemsize == 8 and block.dtype.kind != "f" and target.dtype.kind == "f":
+        _check_exact(block)
+    if block.shape[2] <= _FEW_CHANNELS and not (is_interleaved(target) and is_interleaved(block)):
+        for channel in range(block.shape[2]):
+            target[..., channel] = block[..., channel]
+    else:
+        target[...] = block
+    return target
+
+
+def cast(block: Array, dtype: Any) -> Array:
+    return block if block.dtype == dtype else copy_into(empty_like(block, block.shape, dtype), block)
+
+
+def packed(block: Array) -> Array:
+    """Interleaved and without gaps, as encoders take it."""
+    return block if block.flags.c_contiguous else copy_into(np.empty(block.shape, block.dtype), block)
+
+
+def planar(block: Array) -> Array:
+    return block if block.strides[1] == block.itemsize else copy_into(empty_planes(block.shape, block.dtype), block)
+
+
+def stack_channels(parts: Sequence[Array], dtype: Any) -> Array:
+    result = empty_planes((*parts[0].shape[:2], sum(part.shape[2] for part in parts)), dtype)
+    start = 0
+    for part in parts:
+        copy_into(result[..., start : start + part.shape[2]], part)
+        start += part.shape[2]
+    return result
+
+
+def every_nth_column(block: Array, step: int) -> Array:
+    if step == 1 or block.shape[2] == 1 or not is_interleaved(block):
+        return block[:, ::step]
+    pixels = block.view(f"V{block.strides[1]}")  # one copy a pixel instead of one a channel
+    return pixels[:, ::step].copy().view(block.dtype)
+
+
+def through_opencv(call: Callable[[Array], Array], block: Array) -> Array:
+    """Apply a call that treats channels alike, without changing the block's memory order."""
+    if 1 < block.shape[2] <= _FEW_CHANNELS and is_interleaved(block):
+        return call(block)
+    planes = [call(block[..., channel])[..., None] for channel in range(block.shape[2])]
+    return planes[0] if len(planes) == 1 else stack_channels(planes, planes[0].dtype)
+
+
+def has_missing(block: Array) -> bool:
+    return block.dtype.kind == "f" and bool(np.isnan(block.max()))
+
+
+def finite_range(values: Array) -> tuple[float, float] | None:
+    """The least and greatest of the cells that are neither missing nor infinite."""
+    low, high = values.min(), values.max()
+    if not (np.isfinite(low) and np.isfinite(high)):
+        values = values[np.isfinite(values)]
+        if not values.size:
+            return None
+        low, high = values.min(), values.max()
+    return low.item(), high.item()
+
+
+def all_whole(values: Array) -> bool:
+    """Whether no cell has a fraction; missing cells have none."""
+    return values.dtype.kind != "f" or not (np.floor(values) < values).any()
+
+
+def _check_exact(block: Array) -> None:
+    if max(int(block.max()), -int(block.min())) > EXACT_FLOAT64:
+        with np.errstate(invalid="ignore"):
+            rounded = block.astype(np.float64)
+            lost = block[(rounded.astype(block.dtype) != block) | (rounded >= float(np.iinfo(block.dtype).max))]
+        if lost.size:
+            raise DataError(
+                f"the whole number {lost[0]} is too large for float64 to hold exactly",
+                "only stages that pick values, such as maxpool, modepool and crop, can keep it",
+            )
