@@ -1,0 +1,158 @@
+"""Pools over sets that can be too large for a strip: the bins of an adaptive pool, and the frames of a stack."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import reduce
+from typing import Any, NamedTuple
+
+from poolconv.blocks import cast, empty_planes
+from poolconv.engine.cells import Gather, Layer, combine
+from poolconv.engine.fuse import Context, Step
+from poolconv.engine.reducers import beaten_by_all, is_wide_integer, summed
+from poolconv.engine.window import Pair
+from poolconv.engine.windowed import check_exact_sum
+from poolconv.errors import blame
+from poolconv.grid import Frame, Grid, Rows, Spec, check_cells, rows_of
+from poolconv.lazy import Array, np
+from poolconv.strips import map_strips
+
+
+class _Accumulation(Gather):
+    """Reads its input once for each layer, a strip at a time, and holds only the result."""
+
+    def __init__(self, frames: Sequence[Frame], how: str) -> None:
+        self.frames, self.given, self.how = frames, frames[0].spec, how
+        self.averages = how == "mean"
+        self.adds = how in ("mean", "sum")
+        self.absent = 0 if self.adds else beaten_by_all(self.given.dtype, how == "max")
+
+    def accumulate(self, layer: Layer, merge: Any) -> Array:
+        raise NotImplementedError
+
+    def reduce(self, layer: Layer, weights: bool = False) -> Array:
+        return self.accumulate(layer, np.add if self.adds else np.maximum if self.how == "max" else np.minimum)
+
+    def largest(self, layer: Layer, empty: float = 0) -> Array:
+        return self.accumulate(layer, np.maximum)
+
+    def frame(self, result: Spec, context: Context) -> Frame:
+        check_cells(result.cells, context.max_held, "the result")
+
+        def open_rows() -> Rows:
+            with np.errstate(all="ignore"):
+                return rows_of(combine(self, self.given, result, context.missing))
+
+        return Frame(result, open_rows)
+
+
+class _Bins(_Accumulation):
+    def __init__(self, frame: Frame, how: str, size: Pair) -> None:
+        super().__init__([frame], how)
+        self.rows, self.cols = _bin_edges(frame.spec.rows, size[0]), _bin_edges(frame.spec.cols, size[1])
+
+    def accumulate(self, layer: Layer, merge: Any) -> Array:
+        tops, bottoms = self.rows.T
+        column_edges = self.cols.reshape(-1)
+
+        def partial_bins(block: Array, start: int) -> tuple[int, Array]:
+            values = layer(block)
+            if merge is np.add and values.itemsize == 8:
+                values = cast(values, np.float64)
+            first, last = np.searchsorted(bottoms, start, "right"), np.searchsorted(tops, start + len(block))
+            # One spare column, since reduceat takes no index past the end.
+            lines = np.zeros((last - first, values.shape[1] + 1, values.shape[2]), _merged_type(values, merge))
+            for line, (top, bottom) in zip(lines, self.rows[first:last] - start, strict=True):
+                part = values[max(top, 0) : bottom]
+                line[:-1] = merge.reduce(part, axis=0, dtype=_partial_type(part, merge))
+            return int(first), merge.reduceat(lines, column_edges, axis=1)[:, ::2]
+
+        result, done = None, 0
+        for first, bins in map_strips(self.frames[0], partial_bins):
+            if result is None:
+                result = np.empty((len(self.rows), *bins.shape[1:]), bins.dtype)
+            begun = done - first
+            merge(result[first:done], bins[:begun], out=result[first:done])
+            result[done : first + len(bins)] = bins[begun:]
+            done = first + len(bins)
+        assert result is not None
+        return result
+
+    def finish(self, total: Array) -> Array:
+        return total / (np.diff(self.rows) * np.diff(self.cols).T)[..., None] if self.averages else total
+
+
+def _bin_edges(length: int, count: int) -> Array:
+    """PyTorch's bins: from the floor of i * length / count to the ceiling of (i + 1) * length / count."""
+    marks = np.arange(count + 1) * length
+    return np.stack([marks[:-1] // count, -(-marks[1:] // count)], axis=1)
+
+
+def _merged_type(values: Array, merge: Any) -> Any:
+    return np.float64 if merge is np.add else values.dtype
+
+
+def _partial_type(part: Array, merge: Any) -> Any:
+    """Sums of a few narrow integers are exact, and faster, in 32 bits."""
+    narrow = merge is np.add and part.dtype.kind != "f" and part.itemsize <= 2 and len(part) < 2**15
+    return np.int32 if narrow else _merged_type(part, merge)
+
+
+def adaptive(size: Pair, how: str) -> Step:
+    def step(frame: Frame, context: Context) -> Frame:
+        given = frame.spec
+        rows, cols = (
+            track.then(0, length / count, -(-length // count) + (length % count > 0 and count % length > 0))
+            for track, length, count in zip(given.place[:2], given.shape[:2], size, strict=True)
+        )
+        result = given.averaged() if how == "mean" else given
+        result = result._replace(rows=size[0], cols=size[1], place=given.place._replace(rows=rows, cols=cols))
+        check_cells(result.cells, context.max_held, "the result")
+        return _Bins(frame, how, size).frame(result, context)
+
+    return step
+
+
+class _Stack(_Accumulation):
+    stage = ""
+
+    def accumulate(self, layer: Layer, merge: Any) -> Array:
+        def derive(block: Array, start: int) -> Array:
+            values = layer(block)
+            with blame(self.stage):
+                if merge is np.add and self.how == "sum" and is_wide_integer(self.given):
+                    check_exact_sum(values, len(self.frames))
+                return cast(values, _merged_type(values, merge))
+
+        def merged(result: Array | None, frame: Frame) -> Array | None:
+            fresh, start = result is None, 0
+            for values in map_strips(frame, derive):
+                if result is None:
+                    result = empty_planes((frame.spec.rows, *values.shape[1:]), values.dtype)
+                part = result[start : start + len(values)]
+                part[...] = values if fresh else merge(part, values)
+                start += len(values)
+            return result
+
+        result = reduce(merged, self.frames, None)
+        assert result is not None
+        return result
+
+    def finish(self, total: Array) -> Array:
+        return total / len(self.frames) if self.averages else total
+
+
+class Projection(NamedTuple):
+    """The one step that takes all of a grid's frames: max, min, mean or sum."""
+
+    how: str
+
+    def of(self, grid: Grid, context: Context) -> Frame:
+        result = grid.uniform("a projection needs them alike")
+        if self.how == "mean":
+            result = result.averaged()
+        elif self.how == "sum":
+            result = summed(result, len(grid.frames))
+        stack = _Stack(grid.frames, self.how)
+        stack.stage = context.stage
+        return stack.frame(result, context)

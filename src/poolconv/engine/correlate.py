@@ -1,0 +1,204 @@
+"""Inner loops that weigh cells: cross-correlation within each channel, and across channels."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from functools import reduce
+from itertools import product
+from typing import NamedTuple
+
+from poolconv.blocks import every_nth_column, planar, through_opencv
+from poolconv.engine.ranks import window_view
+from poolconv.engine.reducers import is_wide_integer, rescued
+from poolconv.engine.window import Fit
+from poolconv.engine.windowed import Loop, check_exact_sum
+from poolconv.errors import DataError, counted
+from poolconv.grid import Spec
+from poolconv.lazy import Array, cv2, np
+
+# From 50 cells in float64 and 130 in float32, cv2.filter2D turns to an FFT, which is neither local nor exact.
+_DIRECT_SIDE = {4: 11, 8: 7}
+_PATCH_BYTES = 1 << 20
+
+
+class Separable(NamedTuple):
+    """A kernel that is the outer product of two lists of weights."""
+
+    down: Sequence[float] | Array
+    across: Sequence[float] | Array
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.down), len(self.across)
+
+
+def _signed_sums(kernel: Array | Separable) -> tuple[float, float, bool]:
+    """The sum of the positive weights, that of the negative ones, and whether all are whole."""
+    if isinstance(kernel, Separable):
+        (up, down, whole), (right, left, also) = (_signed_sums(np.asarray(part, float)) for part in kernel)
+        return up * right + down * left, up * left + down * right, whole and also
+    return float(kernel.clip(0).sum()), float(kernel.clip(None, 0).sum()), bool((kernel == kernel.round()).all())
+
+
+class _Linear(Loop):
+    """What all weighted sums share: their range, their exactness, `divide` and `bias`."""
+
+    def plan(self, positive: float, negative: float, whole: bool, divide: float, bias: Sequence[float]) -> None:
+        spec = self.spec
+        self.divide, self.bias = divide, bias
+        whole_result = whole and abs(divide) == 1 and all(float(each).is_integer() for each in bias)
+        sums = result = spec.computed(None)
+        if spec.bounds:
+            low, high = spec.bounds
+            ends = (positive * low + negative * high, positive * high + negative * low)
+            partial_sums = (positive - negative) * max(abs(low), abs(high))
+            sums = spec.computed((-partial_sums, partial_sums), whole)
+            low, high = sorted(end / divide for end in ends)
+            result = spec.computed((low + min(bias), high + max(bias)), whole_result)
+        self.takes = np.result_type(sums.dtype, result.dtype)
+        self.result = result
+        self.gain = positive - negative if whole_result and is_wide_integer(spec) else 0
+
+    def finish(self, total: Array, start: int, stop: int) -> Array:
+        if self.divide != 1:
+            total = total / self.divide
+        return total + np.array(self.bias, total.dtype) if any(self.bias) else total
+
+
+class Correlation(_Linear):
+    """Each channel under the sum of some kernels, which share a centre."""
+
+    hides_nan = True  # OpenCV passes over zero weights
+
+    def __init__(
+        self,
+        spec: Spec,
+        fit: Fit,
+        kernels: Sequence[Array | Separable],
+        divide: float = 1,
+        bias: Sequence[float] = (0,),
+        layer: bool = False,
+    ) -> None:
+        """A `layer` is PyTorch's: never an average, and an infinity under a zero weight makes NaN."""
+        super().__init__(spec, fit)
+        positive, negative, whole = zip(*map(_signed_sums, kernels), strict=True)
+        self.plan(sum(positive), sum(negative), all(whole), divide, bias)
+        if len(bias) not in (1, spec.colours):
+            raise DataError(f"bias has {len(bias)} values for {counted(spec.colours, 'channel')}")
+        if not layer and not any(negative) and not any(bias) and math.isclose(sum(positive), divide):
+            self.averages, self.absent = True, 0
+            self.result = spec.averaged()
+        self.terms = [self._term(kernel) for kernel in kernels]
+        self.zeros = None
+        if layer and not spec.bounds and not np.asarray(kernels[0]).all():
+            self.zeros = self._dense((np.asarray(kernels[0]) == 0).astype(float))
+
+    def __call__(self, block: Array) -> Array:
+        if self.gain:
+            check_exact_sum(block, self.gain)
+        total = reduce(np.add, (term(block) for term in self.terms))
+        if self.zeros and (np.isinf(block.max()) or np.isinf(block.min())):
+            total = np.where(self.zeros(np.isinf(block).astype(block.dtype)) > 0, np.nan, total)
+        return total
+
+    def _term(self, kernel: Array | Separable) -> Callable[[Array], Array]:
+        top, left = ((span.size - size) // 2 for span, size in zip(self.fit.spans, kernel.shape, strict=True))
+        term = self._separable(kernel) if isinstance(kernel, Separable) else self._dense(kernel)
+        return lambda block: term(block[top : block.shape[0] - top, left : block.shape[1] - left])
+
+    def _separable(self, kernel: Separable) -> Callable[[Array], Array]:
+        down, across = (np.asarray(part, self.takes) for part in kernel)
+
+        def term(block: Array) -> Array:
+            total = _valid(lambda part: cv2.sepFilter2D(part, -1, across, down, borderType=0), block, kernel.shape)
+            return every_nth_column(total[:: self.fit.rows.stride], self.fit.cols.stride)
+
+        return term
+
+    def _dense(self, kernel: Array) -> Callable[[Array], Array]:
+        """Split into pieces that are small enough for a direct sum and that each see one phase of the stride, so
+        that only the cells which the stride keeps are computed."""
+        rows, cols = self.fit.spans
+        side = _DIRECT_SIDE[self.takes.itemsize]
+        spread = np.zeros(
+            [(size - 1) * span.dilation + 1 for size, span in zip(kernel.shape, (rows, cols), strict=True)], self.takes
+        )
+        spread[:: rows.dilation, :: cols.dilation] = kernel
+        tops, lefts = (
+            [first for first in range(size) if first // span.stride % side == 0]
+            for size, span in zip(spread.shape, (rows, cols), strict=True)
+        )
+        pieces = [
+            (top, left, spread[top :: rows.stride, left :: cols.stride][:side, :side])
+            for top, left in product(tops, lefts)
+        ]
+        pieces = [piece for piece in pieces if piece[2].any()] or pieces[:1]
+
+        def partial_sum(block: Array, top: int, left: int, weights: Array) -> Array:
+            height = (len(block) - len(spread)) // rows.stride + len(weights)
+            phase = every_nth_column(block[top :: rows.stride, left:][:height], cols.stride)
+            phase = phase[:, : cols.results + weights.shape[1] - 1]
+            return _valid(lambda part: cv2.filter2D(part, -1, weights, borderType=0), phase, weights.shape)
+
+        return lambda block: reduce(np.add, (partial_sum(block, *piece) for piece in pieces))
+
+
+def _valid(call: Callable[[Array], Array], block: Array, shape: Sequence[int]) -> Array:
+    """The cells of an OpenCV filter's result whose windows lie inside the block."""
+    height, width = shape
+    result = through_opencv(call, block)
+    return result[height // 2 : len(block) - (height - 1) // 2, width // 2 : block.shape[1] - (width - 1) // 2]
+
+
+class Magnitude(Correlation):
+    """The length of the vector whose parts are two kernels' results."""
+
+    def __init__(self, spec: Spec, fit: Fit, kernels: Sequence[Separable]) -> None:
+        super().__init__(spec, fit, kernels)
+        largest = spec.bounds and (spec.bounds[1] - spec.bounds[0]) * _signed_sums(kernels[0])[0] * math.sqrt(2)
+        self.result, self.gain = spec.computed(None if largest is None else (0, largest)), 0
+
+    def __call__(self, block: Array) -> Array:
+        return length(*(term(block) for term in self.terms))
+
+
+def length(one: Array, other: Array) -> Array:
+    def from_squares() -> Array:
+        squares = one * one
+        squares += other * other
+        return np.sqrt(squares, out=squares)
+
+    return rescued(from_squares, lambda: np.hypot(one, other), 2)
+
+
+class Mixing(_Linear):
+    """A convolution layer's weights, (out, in / groups, rows, columns), as matrix products."""
+
+    def __init__(self, spec: Spec, fit: Fit, weights: Array, groups: int, divide: float, bias: Sequence[float]) -> None:
+        super().__init__(spec, fit)
+        if weights.shape[1] * groups != spec.colours:
+            raise DataError(
+                f"the weights take {counted(weights.shape[1] * groups, 'channel')}, but there are {spec.colours}",
+                "weights are (out, in / groups, rows, columns); check :groups and --layout",
+            )
+        positive, negative, whole = zip(*map(_signed_sums, weights), strict=True)
+        self.plan(max(positive), min(negative), all(whole), divide, bias)
+        self.result = self.result.with_colours(len(weights))
+        self.matrices = weights.reshape(groups, len(weights) // groups, -1).astype(self.takes)
+
+    def __call__(self, block: Array) -> Array:
+        if self.gain:
+            check_exact_sum(block, self.gain)
+        windows = window_view(planar(block), self.fit).transpose(0, 2, 3, 4, 1)
+        rows, cols = len(windows), windows.shape[-1]
+        groups, outputs, taps = self.matrices.shape
+        result = np.empty((rows, groups, outputs, cols), self.takes)
+        at_once = max(_PATCH_BYTES // (groups * taps * block.itemsize), 64)
+        height, width = max(at_once // cols, 1), min(at_once, cols)
+        for top, left in product(range(0, rows, height), range(0, cols, width)):
+            part = (slice(top, top + height), ..., slice(left, left + width))
+            patches = np.ascontiguousarray(windows[part])
+            # One product a row, so that a row's result does not depend on the strip that it is in.
+            np.matmul(self.matrices, patches.reshape(len(patches), groups, taps, -1), out=result[part])
+        return result.reshape(rows, -1, cols).transpose(0, 2, 1)

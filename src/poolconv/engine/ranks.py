@@ -1,0 +1,103 @@
+"""Inner loops that put each window's cells in order: medians and modes. NaN marks a cell that is absent."""
+
+from __future__ import annotations
+
+import math
+from itertools import product
+
+from poolconv.blocks import cast, empty_planes, has_missing, planar, through_opencv
+from poolconv.engine.window import Fit
+from poolconv.engine.windowed import Loop
+from poolconv.grid import Spec
+from poolconv.lazy import Array, cv2, np
+
+_CELLS_AT_ONCE = 1 << 17  # windows are copied out a few at a time, so memory does not grow with their area
+_LARGEST_OPENCV_MEDIAN = 255  # its histograms count in 16 bits
+
+
+def window_view(block: Array, fit: Fit) -> Array:
+    """Every window, without a copy, indexed (row, column, channel, window row, window column)."""
+    rows, cols = fit.spans
+    view = np.lib.stride_tricks.sliding_window_view(block, (rows.extent, cols.extent), axis=(0, 1))
+    return view[:: rows.stride, :: cols.stride, :, :: rows.dilation, :: cols.dilation]
+
+
+class _Ranked(Loop):
+    absent = math.nan
+    hides_nan = True
+
+    def __init__(self, spec: Spec, fit: Fit) -> None:
+        super().__init__(spec, fit)
+        self.ragged = fit.border == "absent" and fit.pads
+        self.takes = spec.work if self.ragged else spec.dtype
+
+    def __call__(self, block: Array) -> Array:
+        gaps = has_missing(block)
+        if block.itemsize < 4:
+            block = cast(block, np.int32)  # NumPy's vectorised sorts start at 32 bits
+        windows = window_view(planar(block), self.fit)
+        rows, cols, channels = windows.shape[:3]
+        result = empty_planes((rows, cols, channels), self.result.dtype if block.dtype.kind != "f" else block.dtype)
+        at_once = max(_CELLS_AT_ONCE // self.fit.area, 1)
+        height, width = max(at_once // cols, 1), min(at_once, cols)
+        for channel, top, left in product(range(channels), range(0, rows, height), range(0, cols, width)):
+            part = (slice(top, top + height), slice(left, left + width), channel)
+            cells = np.array(windows[part], order="C").reshape(-1, self.fit.area)
+            result[part] = self.choose(cells, gaps).reshape(result[part].shape)
+        return result
+
+    def choose(self, cells: Array, gaps: bool) -> Array:
+        """One value from each row of `cells`, which may be reordered."""
+        raise NotImplementedError
+
+
+class Median(_Ranked):
+    """Of an even count, the mean of the middle two as in NumPy or, with `upper`, the larger as in SciPy's filter."""
+
+    def __init__(self, spec: Spec, fit: Fit, upper: bool = False) -> None:
+        super().__init__(spec, fit)
+        self.upper = upper
+        self.picks = upper or (fit.area % 2 == 1 and not self.ragged)
+        if not self.picks or spec.gaps:
+            self.result = spec.averaged()
+            self.takes = self.result.dtype
+
+    def __call__(self, block: Array) -> Array:
+        rows, cols = self.fit.spans
+        size = rows.size
+        square = size == cols.size and size % 2 and rows.stride == cols.stride == rows.dilation == cols.dilation == 1
+        largest = {"uint8": _LARGEST_OPENCV_MEDIAN, "uint16": 5, "int16": 5, "float32": 5}.get(block.dtype.name, 0)
+        if square and 1 < size <= largest and not has_missing(block):
+            margin = size // 2
+            return through_opencv(lambda part: cv2.medianBlur(part, size), block)[margin:-margin, margin:-margin]
+        return super().__call__(block)
+
+    def choose(self, cells: Array, gaps: bool) -> Array:
+        area = self.fit.area
+        if self.picks and not gaps and area > 128:
+            cells.partition(area // 2)
+        else:
+            cells.sort()
+        if gaps:
+            counts, every = area - np.isnan(cells).sum(axis=1), np.arange(len(cells))
+            low, high = cells[every, (counts - 1) // 2], cells[every, counts // 2]
+        else:
+            low, high = cells[:, (area - 1) // 2], cells[:, area // 2]
+        if (self.upper and area % 2 == 0) or (area % 2 and not gaps):
+            return high
+        return np.where(low == high, high, low / 2 + high / 2)
+
+
+class Mode(_Ranked):
+    """The commonest value, and the smallest of them on a tie."""
+
+    def choose(self, cells: Array, gaps: bool) -> Array:
+        cells.sort()
+        flat = cells.reshape(-1)
+        starts_run = np.empty(flat.shape, bool)
+        np.not_equal(flat[1:], flat[:-1], out=starts_run[1:])  # each NaN is a run of one, after all real values
+        starts_run[:: self.fit.area] = True
+        starts = np.flatnonzero(starts_run)
+        lengths = np.zeros(flat.shape, np.int32)
+        lengths[starts] = np.diff(starts, append=flat.size)
+        return cells[np.arange(len(cells)), lengths.reshape(cells.shape).argmax(axis=1)]

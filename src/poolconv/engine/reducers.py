@@ -1,0 +1,189 @@
+"""Inner loops that merge cells in pairs: extremes, sums, norms and deviations."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from functools import cached_property, partial
+from typing import Any
+
+from poolconv.blocks import cast, through_opencv
+from poolconv.engine.sliding import slide, slide_block, slide_footprint
+from poolconv.engine.window import Fit
+from poolconv.engine.windowed import Loop, check_exact_sum
+from poolconv.grid import Spec
+from poolconv.lazy import Array, DType, cv2, np
+
+
+def beaten_by_all(dtype: DType, largest: bool) -> Any:
+    """The value that never wins a max (`largest`) or a min."""
+    if dtype.kind == "f":
+        return -math.inf if largest else math.inf
+    return np.iinfo(dtype).min if largest else np.iinfo(dtype).max
+
+
+def summed(spec: Spec, count: int) -> Spec:
+    """The sums of up to `count` cells."""
+    bounds = spec.bounds and (min(spec.bounds[0], spec.bounds[0] * count), max(spec.bounds[1], spec.bounds[1] * count))
+    return spec.computed(bounds, whole=True)
+
+
+def is_wide_integer(spec: Spec) -> bool:
+    return spec.dtype.kind != "f" and spec.dtype.itemsize >= 4
+
+
+def rescued(fast: Callable[[], Array], safe: Callable[[], Array], power: float) -> Array:
+    """A root of summed powers. Only cells whose powers left the float range take the slow, safe formula."""
+    troubles: list[str] = []
+    with np.errstate(over="call", under="call", call=lambda kind, _: troubles.append(kind)):
+        result = fast()
+    if not troubles:
+        return result
+    limits = np.finfo(result.dtype)
+    sound = np.isfinite(result) & (result > (limits.tiny / limits.eps) ** (1 / power))
+    return np.where(sound, result, safe())
+
+
+class Extreme(Loop):
+    def __init__(self, spec: Spec, fit: Fit, largest: bool, shape: str = "square") -> None:
+        super().__init__(spec, fit)
+        self.merge = np.maximum if largest else np.minimum
+        self.absent = beaten_by_all(spec.dtype, largest)
+        if shape != "square":
+            footprint = _footprint(shape, fit.rows.size, fit.cols.size)
+            self.footprint = footprint[::-1, ::-1] if largest else footprint  # dilation mirrors its shape
+
+    def __call__(self, block: Array) -> Array:
+        if self.footprint is None:
+            return slide_block(block, self.fit, self.merge)
+        return slide_footprint(block, self.footprint, self.merge)
+
+
+def _footprint(shape: str, rows: int, cols: int) -> Array:
+    row, col = np.ogrid[:rows, :cols]
+    if shape == "cross":
+        return (row == rows // 2) | (col == cols // 2)
+    # In half cells, so that the test is exact. Odd sizes reach the outer cells' centres, even ones their edges.
+    height, width = max(rows - rows % 2, 1), max(cols - cols % 2, 1)
+    return ((2 * row - rows + 1) * width) ** 2 + ((2 * col - cols + 1) * height) ** 2 <= (height * width) ** 2
+
+
+class Total(Loop):
+    """Sums, or means."""
+
+    absent = 0
+
+    def __init__(self, spec: Spec, fit: Fit, mean: bool = False) -> None:
+        super().__init__(spec, fit)
+        self.averages = mean
+        sums = summed(spec, fit.area)
+        self.result = spec.averaged() if mean else sums
+        self.sum_type = sums.dtype
+        self.narrow = None  # an integer type that holds every sum
+        if spec.dtype.kind != "f" and spec.dtype.itemsize <= 2 and sums.bounds and max(map(abs, sums.bounds)) < 2**31:
+            self.narrow = np.dtype(np.uint16 if sums.bounds[0] >= 0 and sums.bounds[1] < 2**16 else np.int32)
+        self.must_check = is_wide_integer(spec) and not mean
+        self.takes = spec.dtype if self.narrow else sums.dtype
+
+    def __call__(self, block: Array) -> Array:
+        rows, cols = self.fit.spans
+        if self.must_check:
+            check_exact_sum(block, self.fit.area)
+        if block.dtype.kind == "f":
+            return slide_block(block, self.fit, np.add)
+        if self.fit.keeps_size and rows.dilation == cols.dilation == 1 and self.fit.area > 25 and block.dtype != "i1":
+            # Running sums are exact in integers, and cost the same at any size.
+            size = (cols.size, rows.size)
+            sums = through_opencv(lambda part: cv2.boxFilter(part, cv2.CV_32S, size, None, (0, 0), False), block)
+            return sums[: len(block) - rows.size + 1, : cols.results]
+        return slide_block(block, self.fit, partial(np.add, dtype=self.narrow, casting="unsafe"))
+
+    def finish(self, total: Array, start: int, stop: int) -> Array:
+        total = cast(total, self.sum_type)
+        if not self.averages:
+            return total
+        if self._counts is None:
+            return total / self.fit.area
+        rows, cols = self._counts
+        return total / (rows[start:stop, None, None] * cols[:, None])
+
+    @cached_property
+    def _counts(self) -> list[Array] | None:
+        """How many cells count in each window along each axis, unless all do."""
+        padding = self.fit.border != "absent"
+        counts = [
+            span.taps_within(-span.before * padding, span.length + span.after * padding) for span in self.fit.spans
+        ]
+        if all((count == span.size).all() for count, span in zip(counts, self.fit.spans, strict=True)):
+            return None
+        return [count.astype(self.sum_type) for count in counts]
+
+
+class Norm(Loop):
+    """(sum of |x|^power)^(1/power)"""
+
+    absent = 0
+
+    def __init__(self, spec: Spec, fit: Fit, power: float) -> None:
+        super().__init__(spec, fit)
+        self.power = power
+        gain = math.exp(min(math.log(fit.area) / power, 700)) if power != 1 else fit.area
+        self.result = spec.computed(spec.bounds and (0, max(map(abs, spec.bounds)) * gain), whole=power == 1)
+        self.takes = self.result.dtype if power in (1, 2) else np.dtype(np.float64)
+
+    def __call__(self, block: Array) -> Array:
+        return rescued(
+            lambda: slide_block(np.abs(block) ** self.power, self.fit, np.add) ** (1 / self.power),
+            lambda: slide_block(np.abs(block), self.fit, self._merge),
+            self.power,
+        )
+
+    def _merge(self, one: Array, other: Array) -> Array:
+        large, small = np.maximum(one, other), np.minimum(one, other)
+        return large * (1 + np.nan_to_num(small / large) ** self.power) ** (1 / self.power)
+
+
+class Deviation(Loop):
+    """Population standard deviation."""
+
+    absent = math.nan
+    hides_nan = True
+
+    def __init__(self, spec: Spec, fit: Fit) -> None:
+        super().__init__(spec, fit)
+        self.result = spec.computed(spec.bounds and (0, (spec.bounds[1] - spec.bounds[0]) / 2))
+        # The square of a float32 need not fit in one.
+        self.takes = spec.work if spec.bounds else np.dtype(np.float64)
+
+    def __call__(self, block: Array) -> Array:
+        zero = block.dtype.type(0)
+        absent = np.isnan(block)
+        if absent.any():
+            moments = _Moments((~absent).astype(block.dtype), np.where(absent, zero, block), zero)
+        else:
+            moments = _Moments(zero + 1, block, zero)
+        for axis, span in enumerate(self.fit.spans):
+            moments = slide(moments, block.shape[axis], axis, span, _Moments.merge)
+        return np.sqrt(moments.squares / moments.count + 0 * moments.mean)  # the last term makes infinity NaN
+
+
+class _Moments:
+    """Count, mean and summed squared deviation. Merging these (Chan's method) loses no digits to a large mean, as a
+    difference of sums of squares would. A part that is the same everywhere is kept as a scalar."""
+
+    def __init__(self, count: Any, mean: Array, squares: Any) -> None:
+        self.count, self.mean, self.squares = count, mean, squares
+
+    def __getitem__(self, index: Any) -> _Moments:
+        return _Moments(*(part[index] if part.ndim else part for part in (self.count, self.mean, self.squares)))
+
+    def merge(self, other: _Moments) -> _Moments:
+        count = self.count + other.count
+        gap = other.mean - self.mean
+        shift = gap * (other.count / np.maximum(count, 1))
+        gap *= self.count
+        gap *= shift
+        gap += self.squares
+        gap += other.squares
+        shift += self.mean
+        return _Moments(count, shift, gap)

@@ -1,0 +1,58 @@
+"""Sliding a merge (max, min, add...) over windows. Doubling makes the cost grow with the logarithm of the window,
+and unlike a running sum it lets no cell affect a window that does not hold it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import reduce
+from typing import Any
+
+from poolconv.blocks import every_nth_column
+from poolconv.engine.window import Fit, Span
+from poolconv.lazy import Array, np
+
+Merge = Callable[[Any, Any], Any]
+
+
+def slide(values: Any, length: int, axis: int, span: Span, merge: Merge) -> Any:
+    """Merge each window along one axis of `length` cells. `values` is anything that slices like a block."""
+
+    def cut(level: Any, start: int, stop: int, step: int = 1) -> Any:
+        return level[(slice(None),) * axis + (slice(start, stop, step),)]
+
+    def tap(level: Any, offset: int) -> Any:
+        return cut(level, offset, offset + last_start + 1, span.stride)
+
+    last_start = length - span.extent
+    parts, offset, width, remaining = [], 0, span.dilation, span.size
+    while remaining > max(3, 2 * span.stride):
+        if remaining % 2:
+            parts.append(tap(values, offset))
+            offset += width
+        values = merge(cut(values, 0, length - width), cut(values, width, length))
+        length, width, remaining = length - width, 2 * width, remaining // 2
+    return reduce(merge, parts + [tap(values, offset + index * width) for index in range(remaining)])
+
+
+def slide_block(block: Array, fit: Fit, merge: Merge) -> Array:
+    """Rows first, since they are contiguous at any stride and leave less for the columns."""
+    block = slide(block, block.shape[0], 0, fit.rows, merge)
+    if fit.cols.size == fit.cols.stride == 2 and block.strides[1] == block.itemsize:
+        return slide(block, block.shape[1], 1, fit.cols, merge)
+    return every_nth_column(slide(block, block.shape[1], 1, fit.cols._replace(stride=1), merge), fit.cols.stride)
+
+
+def slide_footprint(block: Array, footprint: Array, merge: Merge) -> Array:
+    """For max and min over a shape whose every row is one run of cells: a pass a row, not a pass a cell."""
+    rows, cols = (block.shape[axis] - footprint.shape[axis] + 1 for axis in (0, 1))
+    widths, firsts = footprint.sum(axis=1), footprint.argmax(axis=1)
+    runs, width, result = block, 1, None
+    for row in np.argsort(widths, kind="stable"):
+        while width < widths[row]:
+            shift = min(width, widths[row] - width)
+            runs, width = merge(runs[:, :-shift], runs[:, shift:]), width + shift
+        if widths[row]:
+            part = runs[row : row + rows, firsts[row] : firsts[row] + cols]
+            result = part if result is None else merge(result, part)
+    assert result is not None
+    return result

@@ -1,0 +1,48 @@
+"""Whole-frame measurements. They ignore missing and infinite cells."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from poolconv.blocks import all_whole, finite_range, planar
+from poolconv.grid import Bounds
+from poolconv.lazy import Array, np
+
+_CELLS_AT_ONCE = 1 << 18
+
+
+def channel_ranges(values: Array) -> list[Bounds]:
+    return [finite_range(values[..., channel]) or (0, 0) for channel in range(values.shape[2])]
+
+
+def unit_scaled(block: Array, ranges: Sequence[Bounds]) -> Array:
+    """Each channel's range mapped onto 0..1; a range of one value onto 0."""
+    low, high = np.array(ranges, block.dtype).T
+    if not np.isfinite(high - low).all():
+        block, low, high = block / 2, low / 2, high / 2
+    return (planar(block) - low) / np.where(high > low, high - low, 1)
+
+
+def otsu_level(plane: Array) -> float:
+    """The level that best splits the values in two. As in scikit-image, whole numbers get a bin each and other data
+    256 bins; but the values decide which, not their type, so that a grid splits alike as an image and as text."""
+    low, high = finite_range(plane) or (0, 0)
+    if low == high:
+        return low
+    flat = plane.reshape(-1)
+    parts = [flat[start : start + _CELLS_AT_ONCE] for start in range(0, flat.size, _CELLS_AT_ONCE)]
+    if high - low < 2**16 and all(map(all_whole, parts)):
+        levels = low + np.arange(int(high - low) + 1)
+        finite = (part[np.isfinite(part)] if part.dtype.kind == "f" else part for part in parts)
+        counts = sum(
+            np.bincount(np.subtract(part, low, dtype=float).astype(int), minlength=len(levels)) for part in finite
+        )
+    else:
+        edges = np.linspace(low, high, 257)
+        levels = edges[:-1] / 2 + edges[1:] / 2
+        positions = (unit_scaled(part.astype(float)[:, None, None], [(low, high)]) for part in parts)
+        counts = sum(np.histogram(position, 256, (0, 1))[0] for position in positions)
+    below, moments = np.cumsum(counts, dtype=float), np.cumsum(counts * np.arange(len(levels)), dtype=float)
+    above = below[-1] - below[:-1]
+    gaps = moments[:-1] / below[:-1] - (moments[-1] - moments[:-1]) / above
+    return levels[np.argmax(below[:-1] * above * gaps**2)].item()
