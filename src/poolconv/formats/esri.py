@@ -1,0 +1,86 @@
+"""ESRI ASCII grids: a header of keywords above an ordinary text grid."""
+
+from __future__ import annotations
+
+import math
+
+from poolconv.errors import DataError
+from poolconv.formats.numerals import show, to_float
+from poolconv.formats.saving import Output, placed, single_frame
+from poolconv.formats.text_write import write_rows
+from poolconv.grid import Grid, Meta
+from poolconv.placement import Geo
+from poolconv.strips import collect
+
+_KEYWORDS = (
+    "ncols",
+    "nrows",
+    "xllcorner",
+    "yllcorner",
+    "xllcenter",
+    "yllcenter",
+    "cellsize",
+    "dx",
+    "dy",
+    "nodata_value",
+)
+
+
+def parse_header(head: str) -> tuple[tuple[int, int], Meta, int]:
+    """The shape, what else the header says, and how many lines it takes."""
+    header: dict[str, float] = {}
+    lines = 0
+    for line in head.split("\n", 40)[:40]:
+        key, *rest = line.lower().split(None, 1) or [""]
+        if key and key not in _KEYWORDS:
+            break
+        lines += 1
+        if key:
+            value = to_float(rest[0], decimal_comma=True) if rest else None
+            if value is None or not (math.isfinite(value) or key == "nodata_value"):
+                raise DataError(f"line {lines}: {key} needs a number")
+            header[key] = value
+    try:
+        rows, cols = header["nrows"], header["ncols"]
+        width, height = (header[key] if key in header else header["cellsize"] for key in ("dx", "dy"))
+        left, bottom = (
+            header[f"{axis}llcenter"] - size / 2 if f"{axis}llcenter" in header else header[f"{axis}llcorner"]
+            for axis, size in (("x", width), ("y", height))
+        )
+    except KeyError as error:
+        raise DataError(f"its ESRI header has no {error.args[0]}") from None
+    if rows % 1 or cols % 1 or min(rows, cols, width, height) <= 0:
+        raise DataError("in its ESRI header, nrows and ncols must be whole numbers above 0, and cellsize above 0")
+    geo = Geo(left, width, 0, bottom + rows * height, 0, -height)
+    return (int(rows), int(cols)), Meta(nodata=header.get("nodata_value"), geo=geo), lines
+
+
+def write(grid: Grid, output: Output) -> None:
+    single_frame(grid, "asc")
+    spec, place = grid.frames[0].spec, grid.frames[0].spec.place
+    if spec.channels > 1:
+        raise DataError(f"there are {spec.channels} channels, and asc holds one", "add gray or channel:N")
+    geo = placed(grid.meta.geo or Geo(0, 1, 0, place.source_rows, 0, -1), place, output.notes if grid.meta.geo else [])
+    geo = geo or Geo(0, 1, 0, spec.rows, 0, -1)
+    if geo.x_row or geo.y_col or geo.x_col <= 0 or not math.isclose(geo.x_col, -geo.y_row):
+        raise DataError(
+            f"asc holds square, north-up cells, but these are {geo.x_col:g} wide and {-geo.y_row:g} high",
+            "use equal strides for rows and columns, or write a TIFF",
+        )
+    plane = collect(grid.frames[0])[..., 0]
+    nodata = grid.meta.nodata if grid.meta.nodata is not None and math.isfinite(grid.meta.nodata) else -9999
+    decimals = output.settings.decimals
+    while (abs(plane - float(nodata)) <= (0 if decimals is None else 0.5 / 10**decimals)).any():
+        nodata = -99999 if nodata > -9999 else nodata * 10 - 9  # a real value must not turn into a missing one
+    # Fifteen digits hide the rounding of the way from the lower corner to the upper one and back.
+    top_digits = 14 - math.floor(math.log10(max(abs(geo.y0), geo.x_col * spec.rows)))
+    header = {
+        "ncols": spec.cols,
+        "nrows": spec.rows,
+        "xllcorner": geo.x0,
+        "yllcorner": round(geo.y0 + spec.rows * geo.y_row, top_digits),
+        "cellsize": geo.x_col,
+        "NODATA_value": nodata,
+    }
+    output.file.write("".join(f"{key} {show(value)}\n" for key, value in header.items()).encode())
+    write_rows(output.file, plane, b" ", decimals, show(nodata).encode())

@@ -1,0 +1,39 @@
+"""HEIC in, through the optional pillow-heif. The library itself turns the picture upright."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Any, BinaryIO
+
+from poolconv.errors import DataError
+from poolconv.formats.decoding import decoding
+from poolconv.formats.pictures import picture_spec
+from poolconv.grid import Frame, Grid, Meta
+from poolconv.lazy import Array, np
+from poolconv.settings import Settings
+
+
+def read(file: BinaryIO, settings: Settings) -> Grid:
+    try:
+        import pillow_heif
+    except ImportError:
+        raise DataError("reading HEIC needs the extra poolconv[heic]", "add it with: pip install pillow-heif") from None
+    with decoding("HEIC"):
+        container = pillow_heif.open_heif(file, convert_hdr_to_8bit=False, hdr_to_16bit=False)
+        frames = [_frame(image) for image in container]
+        return Grid(frames, Meta(exif=(container.info.get("exif") or b"").removeprefix(b"Exif\0\0") or None))
+
+
+def _frame(image: Any) -> Frame:
+    bits, (cols, rows) = image.info["bit_depth"], image.size
+    channels = len(image.mode.partition(";")[0])
+    dtype = np.uint8 if bits <= 8 else np.uint16
+    spec = picture_spec(
+        (rows, cols, channels), dtype, 2**bits - 1, alpha=image.has_alpha, icc=image.info.get("icc_profile")
+    )
+    return Frame.holding(spec, partial(_load, image, spec.shape))
+
+
+def _load(image: Any, shape: tuple[int, ...]) -> Array:
+    with decoding("HEIC"):
+        return np.array(image).reshape(shape)

@@ -1,0 +1,119 @@
+"""JSON: an object with shape, axes and data, or on input also a bare nested list."""
+
+from __future__ import annotations
+
+import json
+from typing import Any
+
+import orjson
+
+from poolconv.errors import DataError, excerpt
+from poolconv.formats.arrays import exact_numbers, from_array, result_shape, rounds_as_float
+from poolconv.formats.numerals import printed_rows, to_float
+from poolconv.formats.saving import Output
+from poolconv.grid import EXACT_FLOAT64, Grid
+from poolconv.lazy import Array, np
+from poolconv.settings import Settings
+from poolconv.strips import collect
+
+_AXES = {2: "hw", 3: "chw", 4: "nchw"}
+
+
+def parse(text: str, settings: Settings) -> Grid:
+    try:
+        document = orjson.loads(text)
+    except orjson.JSONDecodeError:
+        document = _parse_exactly(text)
+    facts = _facts(document)
+    values = _numbers(facts["data"])
+    if (np.isfinite(values) & (np.abs(values) >= EXACT_FLOAT64)).any():
+        cells = np.array(_facts(_parse_exactly(text))["data"], object).flat
+        values = exact_numbers(
+            values, {i: cell for i, cell in enumerate(cells) if type(cell) is int and rounds_as_float(cell)}
+        )
+    shape, axes, white = facts.get("shape", list(values.shape)), facts.get("axes"), facts.get("white")
+    if shape != list(values.shape):
+        raise DataError(f"its shape is {excerpt(str(shape))}, but its data is {list(values.shape)}")
+    if axes is not None and (axes not in (*_AXES.values(), "hwc", "nhwc") or len(axes) != values.ndim):
+        raise DataError(f"its axes are {excerpt(repr(axes))}, but must be hw, chw or nchw, to match its data")
+    if white is not None and not (type(white) in (int, float) and 0 < white < 1e30):
+        raise DataError(f"its white is {excerpt(repr(white))}, but must be a number above 0")
+    layout = settings.layout if axes is None else "hwc" if axes.endswith("c") else "chw"
+    grid = from_array(values, layout, white, facts.get("alpha") is True)
+    # A picture has as many axes as it needs, whichever way it arrives.
+    return grid if white is None else grid._replace(meta=grid.meta._replace(axes=2))
+
+
+def _parse_exactly(text: str) -> Any:
+    """The slower parser takes the NaN that Python writes, and keeps whole numbers of any size."""
+    try:
+        return json.loads(text)
+    except json.JSONDecodeError as error:
+        raise DataError(f"line {error.lineno}, column {error.colno}: it is not valid JSON ({error.msg})") from None
+    except RecursionError:
+        raise DataError("its JSON is nested too deeply: a grid has 2 to 4 axes") from None
+    except ValueError:
+        raise DataError("it has a number that is too large for float64") from None
+
+
+def _facts(document: Any) -> dict[str, Any]:
+    facts = (
+        {key.lower(): value for key, value in document.items()} if isinstance(document, dict) else {"data": document}
+    )
+    if not isinstance(facts.get("data"), list):
+        raise DataError('its JSON has no list named "data"', 'it must be a nested list, or {"data": [[1, 2], [3, 4]]}')
+    return facts
+
+
+def _numbers(data: list[Any]) -> Array:
+    shape: list[int] = []
+    first: Any = data
+    while isinstance(first, list):
+        if len(shape) == 4:
+            raise DataError("its JSON is nested too deeply: a grid has 2 to 4 axes")
+        shape.append(len(first))
+        first = first[0] if first else None
+    try:
+        if isinstance(first, str) and to_float(first) is None:
+            raise ValueError
+        return np.array(data, np.float64)
+    except (ValueError, TypeError, OverflowError):
+        return np.array(_checked(data, shape, "data"), np.float64)
+
+
+def _checked(item: Any, shape: list[int], where: str) -> Any:
+    """The slow way, which knows every spelling of a number and says where a fault is."""
+    if shape:
+        if not isinstance(item, list) or len(item) != shape[0]:
+            raise DataError(
+                f"{where} is not a list of {shape[0]}, as the first at its level is", "rows must be of one length"
+            )
+        return [_checked(each, shape[1:], f"{where}[{index}]") for index, each in enumerate(item)]
+    value = None if isinstance(item, list | dict) else to_float(str(item))
+    if value is None or (type(item) is int and item.bit_length() > 1023):
+        shown = type(item).__name__ if isinstance(item, list | dict) else excerpt(repr(item), 40)
+        raise DataError(f"{where} is {shown}, not a number that float64 holds")
+    return value
+
+
+def write(grid: Grid, output: Output) -> None:
+    spec = grid.uniform("JSON needs them alike")
+    shape = result_shape(grid, spec, "chw")
+    facts = {**output.facts, "shape": shape, "axes": _AXES[len(shape)]}
+    facts["pipeline"] = facts.pop("pipeline", [])
+    if spec.white:
+        facts["white"] = int(spec.white) if spec.white % 1 == 0 else spec.white
+    if spec.white or spec.alpha:
+        facts["alpha"] = spec.alpha
+    lead = json.dumps(facts)[:-1].encode() + b', "data": ' + b"[" * len(shape)
+    for frame in grid.frames:
+        values = collect(frame)
+        for channel in range(spec.channels):
+            for rows in printed_rows(
+                values[..., channel], output.settings.decimals, b"null", b'"Infinity"', b'"-Infinity"'
+            ):
+                output.file.write(lead + rows.replace(b",", b", "))
+                lead = b"], ["
+            lead = b"]], [["
+        lead = b"]]], [[["
+    output.file.write(b"]" * len(shape) + b"}\n")

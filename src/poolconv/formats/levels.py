@@ -1,0 +1,148 @@
+"""How values meet a picture's integer depth: scaled, stretched or clipped, and never without a word."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from poolconv.blocks import all_whole, cast, finite_range, has_missing, packed, planar, stack_channels
+from poolconv.errors import DataError, counted
+from poolconv.formats.numerals import show
+from poolconv.formats.saving import Note, Output
+from poolconv.grid import Bounds, Frame, Grid, Spec
+from poolconv.lazy import Array, DType, np
+from poolconv.strips import collect, map_strips
+
+_LARGEST_HELD = 1 << 30  # bytes; a larger result is computed twice instead
+
+
+class _Survey(NamedTuple):
+    low: float
+    high: float
+    whole: bool
+    gaps: bool
+
+
+def check_colours(spec: Spec, format_name: str) -> None:
+    if spec.colours not in (1, 3):
+        raise DataError(
+            f"there are {spec.colours} channels, and {format_name} holds 1 or 3 besides alpha",
+            "pick one with channel:N, write a TIFF, or say that the last is alpha with --alpha last",
+        )
+
+
+class Levels:
+    """Maps a grid's frames to the unsigned integers of a picture, on one scale for them all."""
+
+    def __init__(self, grid: Grid, output: Output, any_white: bool = False) -> None:
+        """With `any_white` the format can record a white level other than its type's greatest value."""
+        settings, format = output.settings, output.format
+        self.output, self.frames = output, list(grid.frames)
+        spec = self.frames[0].spec
+        stored_wide = spec.white > 255 if spec.white else spec.depth == np.uint16
+        depth = settings.depth or ("16" if stored_wide and "16" in format.depths else "8")
+        self.dtype: DType = np.dtype(f"uint{depth}")
+        self.top = int(np.iinfo(self.dtype).max)
+        if any_white and not settings.depth and spec.white and spec.white % 1 == 0 and 1 < spec.white < self.top:
+            self.top = int(spec.white)
+        needs_range = settings.range == "stretch" or not (settings.range or spec.white)
+        self.keeps_alpha = format.alpha
+        survey = self._survey() if needs_range or (format.alpha and spec.gaps and not spec.alpha) else None
+        self.adds_alpha = bool(survey and survey.gaps and format.alpha)
+        self.ends = self._ends(spec, survey if needs_range else None)
+        self.clipped: list[tuple[int, float, float]] = []
+
+    def _survey(self) -> _Survey:
+        if (
+            sum(frame.spec.cells * frame.spec.dtype.itemsize for frame in self.frames) <= _LARGEST_HELD
+            and not self.output.format.streams
+        ):
+            self.frames = [Frame.viewing(frame.spec, collect(frame)) for frame in self.frames]
+        colours = self.frames[0].spec.colours
+
+        def measure(block: Array, start: int) -> _Survey:
+            values = block[..., :colours]
+            return _Survey(*(finite_range(values) or (np.inf, -np.inf)), all_whole(values), has_missing(values))
+
+        lows, highs, wholes, gaps = zip(
+            *(part for frame in self.frames for part in map_strips(frame, measure)), strict=True
+        )
+        low, high = (min(lows), max(highs)) if min(lows) <= max(highs) else (0, 0)
+        return _Survey(low, high, all(wholes), any(gaps))
+
+    def _ends(self, spec: Spec, survey: _Survey | None) -> Bounds:
+        """The values that become 0 and white."""
+        asked, notes = self.output.settings.range, self.output.notes
+        if isinstance(asked, tuple):
+            return asked
+        if survey:
+            if not asked and survey.whole and survey.low >= 0 and survey.high <= self.top:
+                return 0, self.top
+            if survey.low == survey.high:
+                notes.append(Note("stretched", f"every value is {survey.low:g}, which was written as 0"))
+                return survey.low, survey.low + max(abs(survey.low), 1)
+            notes.append(Note("stretched", f"stretched {survey.low:g}..{survey.high:g} to 0..{self.top}"))
+            return survey.low, survey.high
+        if spec.white and spec.white != self.top and spec.white not in (255, 65535):
+            notes.append(Note("scaled", f"scaled 0..{show(spec.white)} to 0..{self.top}"))
+        return 0, spec.white or self.top
+
+    def has_alpha(self, spec: Spec) -> bool:
+        return self.keeps_alpha and (spec.alpha or self.adds_alpha)
+
+    def channels(self, spec: Spec) -> int:
+        return spec.colours + self.has_alpha(spec)
+
+    def pixels(self, block: Array, spec: Spec) -> Array:
+        """A block as the picture stores it: interleaved, rounded half to even."""
+        ends, top = self.ends, self.top
+        unchanged = ends == (0, top) and spec.bounds and spec.bounds[0] >= 0 and spec.bounds[1] <= top
+        if (
+            block.dtype == self.dtype
+            and unchanged
+            and self.channels(spec) == spec.channels
+            and (not spec.alpha or spec.full == top)
+        ):
+            return packed(block)
+        values = planar(block[..., :-1]) if spec.alpha else block
+        values = values.astype(spec.work, copy=False)
+        if ends != (0, top):
+            # In halves, so that the widest range does not overflow.
+            low, span = ends[0] / 2, ends[1] / 2 - ends[0] / 2
+            values = (cast(values, np.float64) / 2 - low) / span * top
+        holes = np.isnan(values) if spec.gaps and has_missing(values) else None
+        if holes is not None:
+            values = np.where(holes, 0, values)
+        values = self._clip(values)
+        if not spec.alpha and not self.adds_alpha:
+            return packed(np.rint(values).astype(self.dtype))
+        coverage = (
+            (block[..., -1:] / spec.work.type(spec.full)) if spec.alpha else np.ones((*block.shape[:2], 1), np.float32)
+        )
+        coverage = np.fmax(np.minimum(coverage, 1), 0)
+        if not self.keeps_alpha:
+            values = values * coverage + (1 - coverage) * top
+            return packed(np.rint(values if holes is None else values * ~holes).astype(self.dtype))
+        if holes is not None:
+            coverage = coverage * ~holes.any(axis=2, keepdims=True)
+        return packed(stack_channels([np.rint(values), np.rint(coverage * top)], self.dtype))
+
+    def _clip(self, values: Array) -> Array:
+        low, high = float(values.min()), float(values.max())
+        if low >= 0 and high <= self.top:
+            return values
+        # What rounds into the range anyway is noise, not clipping.
+        if count := np.count_nonzero(values < -0.5) + np.count_nonzero(values > self.top + 0.5):
+            self.clipped.append((int(count), low, high))
+        return values.clip(0, self.top)
+
+    def whole_frame(self, frame: Frame) -> Array:
+        return np.concatenate(list(map_strips(frame, lambda block, _: self.pixels(block, frame.spec))))
+
+    def report(self) -> None:
+        if self.clipped:
+            counts, lows, highs = zip(*self.clipped, strict=True)
+            first, last = self.ends
+            low, high = (first + level / self.top * (last - first) for level in (min(lows), max(highs)))
+            reach = [f"down to {low:g}"] * (min(lows) < -0.5) + [f"up to {high:g}"] * (max(highs) > self.top + 0.5)
+            text = f"clipped {counted(sum(counts), 'value')} outside {first:g}..{last:g} ({' and '.join(reach)})"
+            self.output.notes.append(Note("clipped", f"{text}; --range stretch or a TIFF keeps them"))

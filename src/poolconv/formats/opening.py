@@ -1,0 +1,93 @@
+"""Opening an input: its first bytes choose the reader."""
+
+from __future__ import annotations
+
+import io
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from importlib import import_module
+from typing import Any
+
+from poolconv.errors import DataError, accessing, blame, counted
+from poolconv.formats.arrays import to_array
+from poolconv.formats.table import recognise
+from poolconv.grid import Grid, check_cells
+from poolconv.lazy import Array, np
+from poolconv.settings import Settings
+
+_HEAD_BYTES = 4096
+_PIPED_BYTES_IN_MEMORY = 64 << 20
+
+
+def input_name(path: str) -> str:
+    return "standard input" if path == "-" else path
+
+
+@contextmanager
+def open_grid(path: str, settings: Settings, vectors: bool = False) -> Iterator[Grid]:
+    """The grid in a file, or on standard input for "-". Errors that arise while it is open name the file."""
+    name = input_name(path)
+    with accessing(name, "read"), blame(name), ExitStack() as stack:
+        if path == "-" and sys.stdin is None:
+            raise DataError("it is closed")
+        file: Any = sys.stdin.buffer if path == "-" else stack.enter_context(open(path, "rb"))
+        rewinds = path != "-" and file.seekable()
+        head = file.read(_HEAD_BYTES)
+        if not head:
+            raise DataError("it is empty")
+        format = recognise(head)
+        if rewinds:
+            file.seek(0)
+        else:
+            file = io.BufferedReader(_Replay(head, file))
+            file = file if format.is_text else stack.enter_context(_spooled(file))
+        grid: Grid = import_module(f"poolconv.formats.{format.reader}").read(file, settings)
+        if grid.meta.axes < 2 and not vectors:
+            raise DataError("the array has 1 axis, but must have 2 to 4", "write one row as [[1, 2, 3]]")
+        if settings.frame:
+            if settings.frame > len(grid.frames):
+                raise DataError(f"there is no frame {settings.frame} among {counted(len(grid.frames), 'frame')}")
+            meta = grid.meta._replace(axes=min(grid.meta.axes, 3))
+            grid = grid._replace(frames=[grid.frames[settings.frame - 1]], meta=meta)
+        if not grid.streams:
+            check_cells(max(frame.spec.cells for frame in grid.frames), settings.max_cells, "it")
+        yield grid._replace(meta=grid.meta._replace(extension=format.extensions[0]))
+
+
+def read_numbers(path: str, settings: Settings) -> Array:
+    """A file's values as float64 with at least two axes, for use as weights."""
+    with open_grid(path, settings, vectors=True) as grid:
+        values = to_array(grid, settings).astype(np.float64)
+        return values if grid.meta.nodata is None else np.where(values == grid.meta.nodata, np.nan, values)
+
+
+class _Replay(io.RawIOBase):
+    """A pipe, with the bytes that were already taken from it put back."""
+
+    def __init__(self, head: bytes, rest: Any) -> None:
+        self.head, self.rest = io.BytesIO(head), rest
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        return self.head.readinto(buffer) or self.rest.readinto1(buffer)
+
+
+@contextmanager
+def _spooled(pipe: Any) -> Iterator[Any]:
+    """Decoders seek, so they get a copy of a pipe: in memory or, if it is large, on disk."""
+    start = pipe.read(_PIPED_BYTES_IN_MEMORY)
+    if len(start) < _PIPED_BYTES_IN_MEMORY:
+        yield io.BytesIO(start)
+        return
+    import shutil
+    import tempfile
+
+    with tempfile.NamedTemporaryFile(prefix=".poolconv-") as spool:
+        spool.write(start)
+        del start
+        shutil.copyfileobj(pipe, spool)
+        spool.seek(0)
+        yield spool.file

@@ -1,0 +1,66 @@
+"""PNG in. libpng expands palettes, tRNS and small depths, and leaves gamma and background alone."""
+
+from __future__ import annotations
+
+import struct
+from contextlib import suppress
+from typing import BinaryIO
+
+from isal import isal_zlib
+
+from poolconv.errors import DataError
+from poolconv.formats.decoding import cut_short, decoding
+from poolconv.formats.pictures import exif_orientation, picture_spec, upright
+from poolconv.grid import Grid, Meta, check_cells
+from poolconv.lazy import Array
+from poolconv.settings import Settings
+
+CHANNELS = {0: 1, 2: 3, 3: 3, 4: 2, 6: 4}  # by colour type
+_LARGEST_PROFILE = 1 << 24
+
+
+def _chunks(data: bytes) -> dict[bytes, list[memoryview]]:
+    chunks: dict[bytes, list[memoryview]] = {}
+    position, view = 8, memoryview(data)
+    while b"IEND" not in chunks:
+        if position + 12 > len(data):
+            raise cut_short("PNG")
+        length, kind = struct.unpack_from(">I4s", data, position)
+        chunks.setdefault(kind, []).append(view[position + 8 : position + 8 + length])
+        position += length + 12
+    return chunks
+
+
+def read(file: BinaryIO, settings: Settings) -> Grid:
+    data = file.read()
+    if len(data) >= 24:
+        cols, rows = struct.unpack_from(">II", data, 16)
+        check_cells(rows * cols, settings.max_cells, "it")
+    chunks = _chunks(data)
+    with decoding("PNG"):
+        cols, rows, bits, colour_type = struct.unpack_from(">IIBB", chunks[b"IHDR"][0])
+        channels = CHANNELS[colour_type] + (b"tRNS" in chunks and colour_type < 4)
+        if b"acTL" in chunks and struct.unpack_from(">I", chunks[b"acTL"][0])[0] > 1:
+            if bits == 16:
+                raise DataError("it is an animated PNG of 16 bits, which poolconv cannot read at full depth")
+            from poolconv.formats import pillow_read
+
+            file.seek(0)
+            return pillow_read.read(file, settings)
+    exif = bytes(chunks[b"eXIf"][0]) if b"eXIf" in chunks else None
+    icc = _profile(bytes(chunks[b"iCCP"][0])) if b"iCCP" in chunks else None
+    spec = picture_spec((rows, cols, channels), "uint16" if bits == 16 else "uint8", alpha=channels in (2, 4), icc=icc)
+
+    def load() -> Array:
+        import imagecodecs
+
+        with decoding("PNG", "imagecodecs"):
+            return imagecodecs.png_decode(data).reshape(spec.shape)
+
+    return Grid([upright(spec, load, exif_orientation(exif))], Meta(exif=exif))
+
+
+def _profile(chunk: bytes) -> bytes | None:
+    with suppress(DataError), decoding("PNG"):
+        return isal_zlib.decompressobj().decompress(chunk.partition(b"\0")[2][1:], _LARGEST_PROFILE)
+    return None  # the pixels are sound without it

@@ -1,0 +1,101 @@
+"""Every format: how it is recognised, what it can hold, and which module deals with it."""
+
+from __future__ import annotations
+
+import os
+import re
+from typing import NamedTuple
+
+from poolconv.errors import UsageError, suggestion
+
+
+class Format(NamedTuple):
+    name: str
+    extensions: tuple[str, ...]
+    reader: str  # a module with read(file, settings) -> Grid
+    writer: str  # a module with write(grid, output)
+    signature: bytes = b""  # a pattern for the first bytes; text has none
+    depths: tuple[str, ...] = ()  # only pictures have any
+    alpha: bool = False
+    frames: bool = False
+    streams: bool = False
+    longest_side: int | None = None
+
+    @property
+    def is_text(self) -> bool:
+        return not self.signature
+
+
+_NUMBER_AHEAD = rb"(\s|#[^\r\n]*[\r\n])+\d+"
+_BRANDS = rb"....ftyp(....){0,8}?"
+
+FORMATS = {
+    format.name: format
+    for format in (
+        Format("dat", ("dat",), "text_read", "text_write"),
+        Format("txt", ("txt",), "text_read", "text_write"),
+        Format("csv", ("csv",), "text_read", "text_write"),
+        Format("tsv", ("tsv",), "text_read", "text_write"),
+        Format("asc", ("asc",), "text_read", "esri"),
+        Format("json", ("json",), "text_read", "json_grid"),
+        Format("npy", ("npy",), "npy", "npy", rb"\x93NUMPY", streams=True),
+        Format("png", ("png",), "png_read", "png_write", rb"\x89PNG", ("8", "16"), alpha=True, longest_side=1_000_000),
+        Format("jpeg", ("jpg", "jpeg", "jpe", "jfif"), "jpeg", "jpeg", rb"\xff\xd8\xff", ("8",), longest_side=65500),
+        Format(
+            "tiff",
+            ("tif", "tiff"),
+            "tiff_read",
+            "tiff_write",
+            rb"II[*+]\0|MM\0[*+]",
+            ("8", "16", "float"),
+            True,
+            True,
+            True,
+        ),
+        Format(
+            "webp", ("webp",), "pillow_read", "pillow_write", rb"RIFF....WEBP", ("8",), True, True, longest_side=16383
+        ),
+        Format(
+            "avif", ("avif",), "avif", "pillow_write", _BRANDS + rb"avi[fs]", ("8",), True, True, longest_side=32768
+        ),
+        Format("gif", ("gif",), "pillow_read", "pillow_write", rb"GIF8[79]a", ("8",), True, True, longest_side=65535),
+        Format("bmp", ("bmp",), "pillow_read", "pillow_write", rb"BM.{12}[\x0c-\x7c]\0\0\0", ("8",)),
+        Format("pnm", ("pnm", "pgm", "ppm", "pbm"), "pnm", "pnm", rb"P[1-6]" + _NUMBER_AHEAD * 2, ("8", "16")),
+        Format("pfm", ("pfm",), "pnm", "pnm", rb"P[Ff]" + _NUMBER_AHEAD * 2, ("float",)),
+        Format("heic", ("heic", "heif"), "heic", "", _BRANDS + rb"(he[iv][cxms]|m[is]f1)", ("8", "16")),
+    )
+}
+EXTENSIONS = {extension: format for format in FORMATS.values() for extension in format.extensions}
+WRITABLE = [extension for extension, format in EXTENSIONS.items() if format.writer]
+
+
+def recognise(head: bytes) -> Format:
+    """The format that a file's first bytes announce; anything else may be text."""
+    if head[:1] in b"0123456789-#":  # spares a small grid the compiling of every pattern
+        return FORMATS["dat"]
+    signed = (format for format in FORMATS.values() if format.signature)
+    return next((format for format in signed if re.match(format.signature, head, re.DOTALL)), FORMATS["dat"])
+
+
+def extension_of(path: str) -> str:
+    return os.path.splitext(path)[1][1:].lower()
+
+
+def format_named(name: str) -> str:
+    """The extension, checked to be one that can be written."""
+    extension = name.lower().lstrip(".")
+    if extension not in WRITABLE:
+        raise UsageError(
+            f"poolconv writes no format called '{name}'",
+            f"{suggestion(extension, WRITABLE)}--to takes {', '.join(WRITABLE)}",
+        )
+    return extension
+
+
+def format_for(path: str, to: str | None) -> str:
+    """The extension whose format `path` is to be written in."""
+    if to is None and not extension_of(path):
+        raise UsageError(
+            f"{path}: the name has no extension to pick a format", "add one, or use --to; a folder's name ends in /"
+        )
+    return format_named(to or extension_of(path))

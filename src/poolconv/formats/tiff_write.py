@@ -1,0 +1,211 @@
+"""TIFF out, in strips, in a type that loses no measurement."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, BinaryIO
+
+import tifffile
+from zlib_ng import zlib_ng
+
+from poolconv.blocks import cast, packed, stack_channels
+from poolconv.formats.files import seekable
+from poolconv.formats.levels import Levels
+from poolconv.formats.metadata import profile_for
+from poolconv.formats.saving import Note, Output
+from poolconv.formats.tiff_tags import pixel_size, resolution, world_tags
+from poolconv.grid import Frame, Grid, Spec
+from poolconv.lazy import Array, DType, np
+from poolconv.strips import collect, map_strips, strip_height
+
+_CLASSIC_LIMIT = 2**32 - 2**26  # bytes, with room for the tags
+_IMAGEJ_TYPES = ("uint8", "uint16", "int16", "float32")
+_NOISE = 1e-3
+
+Convert = Callable[[Array, Spec], Array]
+
+
+class _TakenMarkError(Exception):
+    """A real value came out equal to the no-data value."""
+
+
+def write(grid: Grid, output: Output) -> None:
+    settings = output.settings
+    with seekable(output.file) as file:
+        if settings.depth in ("8", "16") or (settings.range and not settings.depth):
+            levels = Levels(grid, output)
+            described = [
+                _Page(frame, levels.dtype, levels.has_alpha(frame.spec), levels.pixels) for frame in levels.frames
+            ]
+            _write_pages(file, described, grid, None, output)
+            levels.report()
+            return
+        try:
+            _write_measurements(file, grid, grid.meta.nodata, output)
+        except _TakenMarkError:
+            file.seek(0)
+            file.truncate()
+            output.notes[:] = [note for note in output.notes if note.kind == "assumed"]
+            output.notes.append(
+                Note("dropped", f"missing cells are now NaN, since {grid.meta.nodata:g} became a real value")
+            )
+            _write_measurements(file, grid, math.nan, output)
+
+
+def _storage(spec: Spec, nodata: float | None, imagej: bool) -> DType:
+    """The input's integer type if the plan shows that it serves, else the narrowest that does, else floats."""
+    if spec.depth is None or spec.bounds is None or (spec.gaps and (nodata is None or nodata % 1 != 0)):
+        return spec.dtype
+    low, high = spec.bounds
+    if not spec.whole:
+        # A picture is rounded to its own levels only while it still uses them all.
+        own_scale = spec.white and abs(low) < _NOISE * spec.white / 255 and math.isclose(high, spec.white, rel_tol=1e-6)
+        if not own_scale:
+            return spec.dtype
+        low, high = 0, spec.full
+    if spec.gaps and nodata is not None:
+        low, high = min(low, nodata), max(high, nodata)
+    wider = () if spec.alpha else ("uint16", "int16") if imagej else ("uint16", "int16", "uint32", "int32")
+    fitting = (
+        dtype
+        for dtype in (spec.depth, *map(np.dtype, wider))
+        if np.iinfo(dtype).min <= low and high <= np.iinfo(dtype).max
+    )
+    return next(fitting, spec.dtype)
+
+
+def _write_measurements(file: BinaryIO, grid: Grid, nodata: float | None, output: Output) -> None:
+    def page(frame: Frame) -> _Page:
+        dtype = _storage(frame.spec, nodata, grid.meta.stack_kind == "imagej")
+        if output.settings.depth == "float":
+            dtype = frame.spec.work
+
+        def convert(block: Array, spec: Spec) -> Array:
+            if dtype.kind != "f" and block.dtype.kind == "f":
+                block = np.rint(block)
+            opaque = np.iinfo(dtype).max if dtype.kind == "u" and dtype.itemsize <= 2 else 1
+            if spec.alpha and spec.full != opaque:
+                alpha = block[..., -1:] / spec.full * opaque
+                block = stack_channels([block[..., :-1], alpha if dtype.kind == "f" else np.rint(alpha)], spec.work)
+            if nodata is not None and not math.isnan(nodata):
+                mark = block.dtype.type(nodata) if block.dtype.kind == "f" else nodata
+                if (block[..., : spec.colours] == mark).any():
+                    raise _TakenMarkError
+                block = np.where(np.isnan(block), mark, block)
+            return packed(cast(block, dtype))
+
+        return _Page(frame, dtype, frame.spec.alpha, convert)
+
+    _write_pages(file, [page(frame) for frame in grid.frames], grid, nodata, output)
+
+
+class _Page:
+    def __init__(self, frame: Frame, dtype: DType, alpha: bool, convert: Convert) -> None:
+        self.frame, self.dtype, self.alpha, self.convert = frame, dtype, alpha, convert
+        self.shape = (frame.spec.rows, frame.spec.cols, frame.spec.colours + alpha)
+
+    def strips(self, height: int, level: int | None, channel: slice) -> Iterator[Any]:
+        def encode(block: Array, start: int) -> bytes:
+            pixels = packed(self.convert(block, self.frame.spec)[..., channel])
+            return zlib_ng.compress(pixels.data, level) if level else pixels.tobytes()
+
+        return map_strips(self.frame, encode, height)
+
+    def colour_options(self) -> dict[str, Any]:
+        colours = self.frame.spec.colours
+        extras = ["unspecified"] * (0 if colours == 3 else colours - 1) + ["unassalpha"] * self.alpha
+        options = {"photometric": "rgb" if colours == 3 else "minisblack", "extrasamples": extras or None}
+        return options | {"planarconfig": "contig" if self.shape[2] > 1 else None}
+
+
+def _write_pages(file: BinaryIO, pages: Sequence[_Page], grid: Grid, nodata: float | None, output: Output) -> None:
+    first, meta, level = pages[0], grid.meta, output.settings.compression
+    place = first.frame.spec.place
+    size = pixel_size(meta, place, output.notes)
+    kind = meta.stack_kind if all((page.shape, page.dtype) == (first.shape, first.dtype) for page in pages) else ""
+    colour = first.frame.spec.colours == 3 and first.dtype == np.uint8 and meta.stack_rgb
+    if kind == "imagej" and first.dtype.name not in _IMAGEJ_TYPES:
+        kind = "ome"
+    options = {
+        "software": "poolconv",
+        "extratags": world_tags(grid, place, nodata, output),
+        "compression": "zlib" if level else None,
+        **resolution(size, own_unit=kind == "imagej"),
+    }
+    big = sum(math.prod(page.shape) * page.dtype.itemsize for page in pages) > _CLASSIC_LIMIT
+    with tifffile.TiffWriter(
+        file, bigtiff=big and (kind != "imagej" or bool(level)), imagej=kind == "imagej", ome=kind == "ome"
+    ) as tiff:
+        if kind:
+            _write_stack(
+                tiff,
+                pages,
+                options | {"metadata": _stack_facts(grid, kind, size)},
+                meta.stack,
+                colour or first.alpha,
+                level,
+            )
+            return
+        for page in pages:
+            height = strip_height(page.frame)
+            tiff.write(
+                page.strips(height, level, slice(None)),
+                shape=page.shape if page.shape[2] > 1 else page.shape[:2],
+                dtype=page.dtype,
+                rowsperstrip=height,
+                iccprofile=profile_for(page.frame.spec),
+                metadata=None,
+                **page.colour_options(),
+                **options,
+            )
+
+
+def _write_stack(
+    tiff: Any,
+    pages: Sequence[_Page],
+    options: dict[str, Any],
+    stack: Sequence[tuple[str, int]],
+    interleaved: bool,
+    level: int | None,
+) -> None:
+    """ImageJ and OME keep each channel on a page of its own, unless the picture is plain colour."""
+    first = pages[0]
+    rows, cols, channels = first.shape
+    if math.prod(size for _, size in stack) != len(pages) or any(name not in "TZ" for name, _ in stack):
+        stack = [("Z", len(pages))] * (len(pages) > 1)
+    axes = [
+        *stack,
+        *[("C", channels)] * (channels > 1 and not interleaved),
+        ("Y", rows),
+        ("X", cols),
+        *[("S", channels)] * interleaved,
+    ]
+    parts = [slice(None)] if interleaved else [slice(channel, channel + 1) for channel in range(channels)]
+    height = strip_height(first.frame)
+    options["metadata"]["axes"] = "".join(name for name, _ in axes)
+
+    def strips() -> Iterator[bytes]:
+        for page in pages:
+            page.frame = page.frame if len(parts) == 1 else Frame.viewing(page.frame.spec, collect(page.frame))
+            for part in parts:
+                yield from page.strips(height, level, part)
+            del page.frame
+
+    colours = first.colour_options() if interleaved else {"photometric": "minisblack"}
+    tiff.write(strips(), shape=[size for _, size in axes], dtype=first.dtype, rowsperstrip=height, **colours, **options)
+
+
+def _stack_facts(grid: Grid, kind: str, size: tuple[float, float, str] | None) -> dict[str, Any]:
+    facts = dict(grid.meta.stack_facts) if kind == grid.meta.stack_kind else {}
+    if size and size[2] and kind == "imagej":
+        facts["unit"] = size[2].encode("ascii", "backslashreplace").decode().replace("\\xb5", "\\u00B5")
+    elif size and size[2]:
+        unit = "µm" if size[2] in ("um", "micron", "\\u00B5m") else "in" if size[2] == "inch" else size[2]
+        facts |= {
+            "PhysicalSizeY": size[0],
+            "PhysicalSizeX": size[1],
+            "PhysicalSizeYUnit": unit,
+            "PhysicalSizeXUnit": unit,
+        }
+    return facts
