@@ -1,0 +1,130 @@
+"""The Python API. Keyword options are the command's, with _ for -."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from poolconv.errors import DataError, UsageError, blame
+from poolconv.formats import format_for, open_grid, save_grid
+from poolconv.formats.arrays import from_array, to_array
+from poolconv.formats.files import check_target, writing
+from poolconv.grid import Grid, Meta, Spec, check_cells
+from poolconv.lazy import Array
+from poolconv.pipeline import parse, plan, split_words
+from poolconv.settings import Settings
+from poolconv.strips import running
+
+Path = str | os.PathLike[str]
+
+
+class _Origin(NamedTuple):
+    spec: Spec
+    meta: Meta
+    layout: str
+
+
+class Raster(np.ndarray[Any, Any]):
+    """An array from `read`, which remembers the file's white level, alpha, profile and map position, so that `apply`
+    and `write` treat it as the command would. Slices and arithmetic give plain data."""
+
+    _origin: _Origin | None = None
+
+    @property
+    def white(self) -> float | None:
+        return self._origin.spec.white if self._origin else None
+
+    @property
+    def alpha(self) -> bool:
+        return bool(self._origin and self._origin.spec.alpha)
+
+    def __array_wrap__(self, array: Array, context: Any = None, return_scalar: bool = False) -> Any:
+        return array[()] if return_scalar else array
+
+
+class Pipeline:
+    """Stage words, parsed once for many arrays."""
+
+    def __init__(self, stages: str | Sequence[str], *, threads: int | None = None, **options: Any) -> None:
+        words = split_words(stages) if isinstance(stages, str) else list(stages)
+        if threads is not None and threads < 1:
+            raise UsageError(f"threads is {threads}, but must be at least 1")
+        self._calls = parse([(word, "") for word in words])
+        self._threads, self._options = threads, Settings.checked(**options).changed()
+
+    def __call__(self, array: Any, **options: Any) -> Array:
+        """A new array; the one given is left as it is."""
+        settings = Settings.checked(**(self._options | options))
+        source, layout = _as_grid(array, settings)
+        *_, result = plan(source, self._calls, settings)
+        with running(self._threads):
+            return _as_array(result, settings._replace(layout=layout), remember=_origin(array) is not None)
+
+    apply = __call__
+
+    def __str__(self) -> str:
+        return " ".join(call.word for call in self._calls)
+
+    def __repr__(self) -> str:
+        return f"Pipeline({[call.word for call in self._calls]!r})"
+
+
+def apply(array: Any, stages: str | Sequence[str], **options: Any) -> Array:
+    """Run stages, such as "gaussian:1 maxpool:2", on an array of 2 to 4 axes."""
+    return Pipeline(stages, **options)(array)
+
+
+def read(path: Path, **options: Any) -> Raster:
+    """A file's values: (rows, columns), with channels and then frames in front if it has several."""
+    settings = Settings.checked(**options)
+    with open_grid(os.fspath(path), settings) as source:
+        [grid] = plan(source, (), settings)
+        return _as_array(grid, settings, remember=True)  # type: ignore[return-value]
+
+
+def write(path: Path, array: Any, *, to: str | None = None, overwrite: bool = False, **options: Any) -> list[str]:
+    """Store an array, whole or not at all. Returns notes on what was clipped, stretched or dropped."""
+    settings, name = Settings.checked(**options), os.fspath(path)
+    extension = format_for(name, to)
+    check_target(name, overwrite, ())
+    with blame(name):
+        source, layout = _as_grid(array, settings)
+        [grid] = plan(source, (), settings)
+        with writing(name, overwrite) as file:
+            return [note.text for note in save_grid(grid, file, extension, settings._replace(layout=layout))]
+
+
+def _origin(array: Any) -> _Origin | None:
+    return array._origin if isinstance(array, Raster) else None
+
+
+def _as_grid(array: Any, settings: Settings) -> tuple[Grid, str | None]:
+    try:
+        values = np.asarray(array)
+    except ValueError as error:
+        raise DataError(f"this is not an array of numbers ({error})") from None
+    if isinstance(array, np.ma.MaskedArray) and np.ma.is_masked(array):
+        values = np.where(array.mask, np.nan, values.astype(np.result_type(values.dtype, np.float32)))
+    if values.ndim < 2:
+        raise DataError(f"the array has the shape {values.shape}, but must have 2 to 4 axes")
+    origin = _origin(array)
+    layout = origin.layout if origin else settings.layout
+    grid = from_array(values, layout, *((origin.spec.white, origin.spec.alpha) if origin else ()))
+    check_cells(grid.frames[0].spec.cells, settings.max_cells, "the array")
+    if origin:
+        known = {name: getattr(origin.spec, name) for name in ("icc", "place", "same_units")}
+        frames = [frame._replace(spec=frame.spec._replace(**known)) for frame in grid.frames]
+        grid = Grid(frames, origin.meta._replace(axes=values.ndim))
+    return grid, layout
+
+
+def _as_array(grid: Grid, settings: Settings, remember: bool) -> Array:
+    values = to_array(grid, settings)
+    if not remember:
+        return values
+    raster = values.view(Raster)
+    raster._origin = _Origin(grid.frames[0].spec, grid.meta, settings.layout or "chw")
+    return raster

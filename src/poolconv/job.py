@@ -1,0 +1,24 @@
+"""What is done to each input, whether there is one or a folder of them."""
+
+from __future__ import annotations
+
+from typing import BinaryIO, NamedTuple
+
+from poolconv.formats import Note, save_grid
+from poolconv.grid import Grid
+from poolconv.pipeline import plan
+from poolconv.settings import Settings
+from poolconv.stages import Call
+
+
+class Job(NamedTuple):
+    calls: tuple[Call, ...]
+    settings: Settings
+
+    def result(self, source: Grid) -> Grid:
+        """Checked, but not yet computed."""
+        *_, result = plan(source, self.calls, self.settings)
+        return result
+
+    def save(self, result: Grid, file: BinaryIO, extension: str, **facts: object) -> list[Note]:
+        return save_grid(result, file, extension, self.settings, **facts, pipeline=[call.word for call in self.calls])

@@ -1,0 +1,134 @@
+"""Stages that move cells."""
+
+from __future__ import annotations
+
+from typing import Annotated
+
+from poolconv.blocks import stack_channels
+from poolconv.engine.fuse import Context, Step
+from poolconv.engine.moves import rearranged, reframed
+from poolconv.engine.resample import METHODS, resampled
+from poolconv.engine.window import Pair, Sides
+from poolconv.errors import MisfitError, UsageError
+from poolconv.grid import Frame, Spec
+from poolconv.lazy import Array, np
+from poolconv.stages.common import RAMP, Border
+from poolconv.stages.declare import stage
+from poolconv.stages.kinds import COUNT, LARGEST_COUNT, NUMBER, SIDES, choice, two, whole
+
+Width = Annotated[int | None, COUNT, "the result's columns"]
+Height = Annotated[int | None, COUNT, "the result's rows"]
+
+_SIX = "1 2 3 / 4 5 6"
+_MOVE = two(whole(-LARGEST_COUNT), "DOWN,RIGHT, two whole numbers")
+
+
+@stage("shift:0,1", _SIX, "0 1 2 / 0 4 5")
+def shift(by: Annotated[Pair, _MOVE, "negative numbers move up and left"], *, border: Border = "zero") -> Step:
+    """Move the content, keeping the size."""
+    down, right = by
+    return reframed(lambda _: (down, right, -down, -right), border, relocates=False)
+
+
+@stage("pad:0x1", "1 2", "0 1 2 0")
+def pad(
+    sides: Annotated[Sides, SIDES, "how many cells to add"],
+    *,
+    border: Border = "zero",
+    value: Annotated[float, NUMBER, "what a zero border holds"] = 0,
+) -> Step:
+    """Add cells around the edges."""
+    if value and border != "zero":
+        raise UsageError(f"value={value:g} has no use with border={border}", "leave one of them out")
+    return reframed(lambda _: sides, border, value)
+
+
+@stage("crop:width=2:height=2:top=1:left=1", RAMP, "5 6 / 9 10")
+def crop(
+    *,
+    width: Width = None,
+    height: Height = None,
+    top: Annotated[int, whole(0), "rows to leave out above"] = 0,
+    left: Annotated[int, whole(0), "columns to leave out on the left"] = 0,
+) -> Step:
+    """Keep a rectangle.
+
+    Without a width or a height, it runs to the edge.
+    """
+
+    def sides(spec: Spec) -> Sides:
+        bottom, right = top + (height or max(spec.rows - top, 1)), left + (width or max(spec.cols - left, 1))
+        if bottom > spec.rows or right > spec.cols:
+            raise MisfitError(
+                f"the rectangle ends at row {bottom}, column {right}, outside {spec.size_text}",
+                "make width, height, top or left smaller",
+            )
+        return -top, -left, bottom - spec.rows, right - spec.cols
+
+    return reframed(sides)
+
+
+@stage("resize:width=2", "0 0 7 7", "1 6")
+def resize(
+    *,
+    width: Width = None,
+    height: Height = None,
+    fit: Annotated[int | None, COUNT, "the most that the long side may be; never enlarges"] = None,
+    method: Annotated[str, choice(*METHODS), "nearest keeps labels as they are"] = "linear",
+) -> Step:
+    """Change the size, anti-aliased.
+
+    Given one side, it keeps the aspect. linear and cubic are PyTorch's interpolate with antialias=True, and nearest
+    is its nearest-exact.
+    """
+    if bool(fit) == bool(width or height):
+        raise UsageError("it needs width=, height= or both, or else fit=", "for example resize:width=800")
+
+    def size(spec: Spec) -> Pair:
+        if width and height:
+            return height, width
+        if fit:
+            factor = min(fit / max(spec.rows, spec.cols), 1)
+        else:
+            factor = width / spec.cols if width else (height or 0) / spec.rows
+        return max(int(spec.rows * factor + 0.5), 1), max(int(spec.cols * factor + 0.5), 1)
+
+    return resampled(size, method)
+
+
+@stage("flip", _SIX, "3 2 1 / 6 5 4")
+def flip(axis: Annotated[str, choice("x", "y", "both"), "x swaps left and right, y top and bottom"] = "x") -> Step:
+    """Mirror the grid."""
+    down, across = (1 if axis == "x" else -1), (1 if axis == "y" else -1)
+    return rearranged(lambda spec: spec, lambda values: values[::down, ::across])
+
+
+@stage("transpose", _SIX, "1 4 / 2 5 / 3 6")
+def transpose() -> Step:
+    """Swap rows and columns."""
+
+    def describe(spec: Spec) -> Spec:
+        place = spec.place._replace(rows=spec.place.cols, cols=spec.place.rows, turned=not spec.place.turned)
+        return spec._replace(rows=spec.cols, cols=spec.rows, place=place)
+
+    return rearranged(describe, lambda values: values.transpose(1, 0, 2))
+
+
+@stage("flatten", "1 2 / 3 4 | 5 6 / 7 8", "1 2 3 4 5 6 7 8")
+def flatten() -> Step:
+    """All cells in one row, channel after channel, as in PyTorch."""
+
+    def step(frame: Frame, context: Context) -> Frame:
+        given = frame.spec
+        place = given.place._replace(sized=False)
+        result = given.with_colours(1)._replace(rows=1, cols=given.rows * given.cols * given.colours, place=place)
+
+        def view(values: Array) -> Array:
+            row = values[..., : given.colours].transpose(2, 0, 1).reshape(1, -1, 1)
+            if not given.alpha:
+                return row
+            return stack_channels([row, np.tile(values[..., -1].reshape(1, -1, 1), (1, given.colours, 1))], row.dtype)
+
+        return rearranged(lambda _: result, view)(frame, context)
+
+    return step

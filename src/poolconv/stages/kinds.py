@@ -1,0 +1,134 @@
+"""Kinds of parameter: how a value is typed, checked and printed back."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from poolconv.engine.window import MAX_SIDE, Padding, Sides
+from poolconv.errors import DataError, UsageError
+from poolconv.lazy import Array, np
+from poolconv.settings import Settings, require
+
+LARGEST_COUNT = 2**31 - 1
+
+
+def show_number(value: float) -> str:
+    return repr(float(value)).removesuffix(".0")
+
+
+class Kind(NamedTuple):
+    parse: Callable[[str], Any]  # raises ValueError for anything but what `allowed` says
+    allowed: str
+    show: Callable[[Any], str] = str
+    words: tuple[str, ...] = ()  # for completion
+
+
+def choice(*words: str) -> Kind:
+    allowed = f"{', '.join(words[:-1])} or {words[-1]}"
+    return Kind(lambda text: words[words.index(text.lower())], allowed, words=words)
+
+
+def number(allowed: str = "a finite number", holds: Callable[[float], bool] = lambda _: True) -> Kind:
+    def parse(text: str) -> float:
+        value = float(text)
+        require("_" not in text and math.isfinite(value) and holds(value))
+        return value
+
+    return Kind(parse, allowed, show_number)
+
+
+def whole(low: int, high: int = LARGEST_COUNT) -> Kind:
+    def parse(text: str) -> int:
+        require("_" not in text and low <= int(text) <= high)
+        return int(text)
+
+    return Kind(parse, f"a whole number from {low:,} to {high:,}")
+
+
+def pair(each: Kind) -> Kind:
+    def parse(text: str) -> tuple[Any, Any]:
+        rows, cols = text.lower().split("x") if "x" in text.lower() else (text, text)
+        return each.parse(rows), each.parse(cols)
+
+    def show(value: tuple[Any, Any]) -> str:
+        return "x".join(map(each.show, value[:1] if value[0] == value[1] else value))
+
+    return Kind(parse, f"N or ROWSxCOLS, each {each.allowed}", show)
+
+
+def two(each: Kind, names: str, holds: Callable[[Any, Any], bool] = lambda *_: True) -> Kind:
+    def parse(text: str) -> tuple[Any, Any]:
+        first, second = map(each.parse, text.split(","))
+        require(holds(first, second))
+        return first, second
+
+    return Kind(parse, names, lambda value: ",".join(map(each.show, value)))
+
+
+def word_or(word: str, other: Kind) -> Kind:
+    return Kind(
+        lambda text: word if text.lower() == word else other.parse(text),
+        f"{word}, or {other.allowed}",
+        lambda value: word if value == word else other.show(value),
+        (word,),
+    )
+
+
+def _parse_sides(text: str) -> Padding:
+    if "," not in text:
+        rows, cols = pair(whole(0)).parse(text)
+        return rows, cols, rows, cols
+    top, left, bottom, right = map(whole(0).parse, text.split(","))
+    return top, left, bottom, right
+
+
+def _show_sides(sides: Sides) -> str:
+    return SIZE.show(sides[:2]) if sides[:2] == sides[2:] else ",".join(map(str, sides))
+
+
+class Weights(NamedTuple):
+    """Numbers that were typed in a stage word, or read from the file that it names."""
+
+    text: str
+    values: Array
+
+    @property
+    def path(self) -> str | None:
+        return self.text[1:] if self.text.startswith("@") else None
+
+
+def _parse_weights(text: str) -> Weights:
+    if text.startswith("@"):
+        from poolconv.formats import read_numbers
+
+        try:
+            values = read_numbers(text[1:], Settings(layout="chw"))
+        except DataError as error:
+            raise UsageError(error.message, error.hint) from None
+        if not np.isfinite(values).all():
+            raise UsageError(f"{text[1:]} has missing or infinite cells, and weights must be finite")
+        return Weights(text, values)
+    rows = [[NUMBER.parse(cell) for cell in row.split(",")] for row in text.split("/")]
+    for index, row in enumerate(rows):
+        if len(row) != len(rows[0]):
+            raise UsageError(
+                f"the kernel is ragged: row {index + 1} has length {len(row)}, but row 1 has length {len(rows[0])}",
+                "every row must have the same number of cells, with , between cells and / between rows",
+            )
+    return Weights(text, np.array(rows))
+
+
+def _parse_flag(text: str) -> bool:
+    return ("false", "true", "no", "yes", "0", "1").index(text.lower()) % 2 == 1
+
+
+NUMBER = number()
+POSITIVE = number("a number above 0", lambda value: value > 0)
+COUNT = whole(1)
+SIZE = pair(COUNT)
+FILTER_SIZE = pair(whole(1, MAX_SIDE))
+SIDES = Kind(_parse_sides, "N, ROWSxCOLS or TOP,LEFT,BOTTOM,RIGHT, each a whole number from 0 up", _show_sides)
+FLAG = Kind(_parse_flag, "true or false", lambda value: str(value).lower(), ("true", "false"))
+KERNEL = Kind(_parse_weights, "finite numbers, as in 1,0/0,-1, or @PATH", lambda weights: weights.text)

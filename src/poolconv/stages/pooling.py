@@ -1,0 +1,153 @@
+"""Pools, after PyTorch and ONNX."""
+
+from __future__ import annotations
+
+import math
+from typing import Annotated
+
+from poolconv.engine.accumulate import Projection, adaptive
+from poolconv.engine.correlate import Correlation, Separable
+from poolconv.engine.fuse import Step
+from poolconv.engine.ranks import Median, Mode
+from poolconv.engine.reducers import Deviation, Extreme, Norm, Total
+from poolconv.engine.window import Pair, Window
+from poolconv.engine.windowed import windowed
+from poolconv.errors import UsageError
+from poolconv.stages.common import NO_PAD, RAMP, Dilation, Pad, Stride
+from poolconv.stages.declare import SameAs, stage
+from poolconv.stages.kinds import FILTER_SIZE, FLAG, POSITIVE, SIZE, choice
+
+
+def _pool_window(
+    size: Annotated[Pair, SIZE, "the window"] = (2, 2),
+    *,
+    stride: Annotated[Stride, SameAs("size")],
+    pad: Pad = NO_PAD,
+    dilation: Dilation = (1, 1),
+    ceil: Annotated[bool, FLAG, "keep a last window that overhangs the edge"] = False,
+) -> Window:
+    for axis in (0, 1):
+        extent = (size[axis] - 1) * dilation[axis] + 1
+        if pad != "same" and pad[axis] >= extent:
+            raise UsageError(
+                f"with a pad of {pad[axis]}, the first window would hold only padding",
+                f"pad must be below the window's size, {extent}",
+            )
+    return Window(size, stride, dilation, pad, "absent", ceil, pools=True)
+
+
+Pool = Annotated[Window, _pool_window]
+Cells = Annotated[Pair, SIZE, "the result's size"]
+
+
+@stage("maxpool:2", RAMP, "5 7 / 13 15")
+def maxpool(window: Pool) -> Step:
+    """The largest value in each window.
+
+    Padding is never a candidate.
+    """
+    return windowed(window, Extreme, largest=True)
+
+
+@stage("minpool:2", RAMP, "0 2 / 8 10")
+def minpool(window: Pool) -> Step:
+    """The smallest value in each window.
+
+    Padding is never a candidate.
+    """
+    return windowed(window, Extreme, largest=False)
+
+
+@stage("avgpool:2", RAMP, "2.5 4.5 / 10.5 12.5")
+def avgpool(window: Pool, *, count_pad: Annotated[bool, FLAG, "count padding as zeros"] = True) -> Step:
+    """The mean of each window.
+
+    The overhang that ceil allows never counts.
+    """
+    return windowed(window._replace(border="zero") if count_pad else window, Total, mean=True)
+
+
+@stage("sumpool:2", RAMP, "10 18 / 42 50")
+def sumpool(window: Pool) -> Step:
+    """The sum of each window."""
+    return windowed(window, Total)
+
+
+@stage("medianpool:2", "1 2 / 4 100", "3")
+def medianpool(window: Pool) -> Step:
+    """The median of each window's real cells.
+
+    Of an even count it is the mean of the middle two, as in NumPy.
+    """
+    return windowed(window, Median)
+
+
+@stage("modepool:2", "7 7 4 3 / 7 1 3 4", "7 3")
+def modepool(window: Pool) -> Step:
+    """The commonest value in each window, for labels.
+
+    On a tie the smallest wins.
+    """
+    return windowed(window, Mode)
+
+
+@stage("stdpool:2", "1 1 0 4 / 1 1 0 4", "0 2")
+def stdpool(window: Pool) -> Step:
+    """The population standard deviation of each window's real cells."""
+    return windowed(window, Deviation)
+
+
+@stage("lppool:2", "3 0 / 0 -4", "5")
+def lppool(window: Pool, *, p: Annotated[float, POSITIVE, "the power"] = 2) -> Step:
+    """The p-norm of each window.
+
+    This is (sum of abs(x)^p)^(1/p), as in ONNX; PyTorch leaves out the abs.
+    """
+    return windowed(window, Norm, power=p)
+
+
+@stage("adaptive-maxpool:1x3", "10 20 30 40 50", "20 40 50")
+def adaptive_maxpool(size: Cells) -> Step:
+    """Max pooling to a given size.
+
+    The bins are PyTorch's, and overlap where the sizes do not divide.
+    """
+    return adaptive(size, "max")
+
+
+@stage("adaptive-avgpool:1x3", "10 20 30 40 50", "15 30 45")
+def adaptive_avgpool(size: Cells) -> Step:
+    """Average pooling to a given size.
+
+    The bins are PyTorch's, and overlap where the sizes do not divide.
+    """
+    return adaptive(size, "mean")
+
+
+@stage("global-maxpool", RAMP, "15")
+def global_maxpool() -> Step:
+    """The largest value of each channel."""
+    return adaptive((1, 1), "max")
+
+
+@stage("global-avgpool", RAMP, "7.5")
+def global_avgpool() -> Step:
+    """The mean of each channel."""
+    return adaptive((1, 1), "mean")
+
+
+@stage("project:max", "1 5 / 3 0 || 4 2 / 1 6", "4 5 / 3 6")
+def project(how: Annotated[str, choice("max", "min", "mean", "sum"), "what to take"] = "max") -> Projection:
+    """Pool across the frames of a stack, leaving one frame."""
+    return Projection(how)
+
+
+@stage("blurpool:3", "0 8 0 0 / 0 8 0 0", "4 2")
+def blurpool(size: Annotated[Pair, FILTER_SIZE, "the kernel"] = (3, 3), *, stride: Stride = (2, 2)) -> Step:
+    """Anti-aliased subsampling, which small shifts disturb less.
+
+    After Zhang (2019): a binomial kernel and a mirror border, padded by (N-1)//2 before and the rest after.
+    """
+    down, across = ([math.comb(n - 1, k) / 2 ** (n - 1) for k in range(n)] for n in size)
+    window = Window.centred(size, "mirror", mirrored=True)._replace(stride=stride)
+    return windowed(window, Correlation, kernels=[Separable(down, across)])

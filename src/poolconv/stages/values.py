@@ -1,0 +1,275 @@
+"""Stages that change values and move nothing."""
+
+from __future__ import annotations
+
+import math
+from typing import Annotated
+
+from poolconv.blocks import cast, is_interleaved
+from poolconv.engine.colours import COLORMAPS, painted
+from poolconv.engine.fuse import Context, Step
+from poolconv.engine.pointwise import Compute, measured, pointwise
+from poolconv.engine.reducers import is_wide_integer
+from poolconv.engine.statistics import channel_ranges, otsu_level, unit_scaled
+from poolconv.engine.windowed import check_exact_sum
+from poolconv.errors import DataError, counted
+from poolconv.grid import Bounds, Frame, Spec
+from poolconv.lazy import Array, cv2, np
+from poolconv.settings import require
+from poolconv.stages.declare import stage
+from poolconv.stages.kinds import COUNT, NUMBER, POSITIVE, Kind, choice, show_number, two, word_or
+
+
+def _limit(text: str) -> float:
+    require(not math.isnan(float(text)))
+    return float(text)
+
+
+_LIMITS = two(
+    Kind(_limit, "", show_number),
+    "LO,HI with LO at most HI; -inf and inf are allowed",
+    lambda low, high: low <= high and low < math.inf and high > -math.inf,
+)
+_RANGE = two(NUMBER, "LO,HI, two finite numbers with LO below HI", lambda low, high: low < high)
+
+
+@stage("gray", "100 0 | 100 0 | 100 100", "100 11.4")
+def gray() -> Step:
+    """Colour to grey: 0.299 R + 0.587 G + 0.114 B, unrounded.
+
+    A single channel is left as it is.
+    """
+
+    def plan(spec: Spec) -> tuple[Spec, Compute]:
+        if spec.colours == 1:
+            return spec, lambda values: values
+        if spec.colours != 3:
+            raise DataError(f"it needs 1 or 3 channels, but there are {spec.colours}", "channel:N picks one")
+        result = spec.computed(spec.bounds).with_colours(1)
+        # In thousandths, 8-bit colours add up exactly, so a grey keeps its value and white stays white.
+        weights, divisor = ((299, 587, 114), 1000) if spec.bounds else ((0.299, 0.587, 0.114), 1)
+        exact_type = spec.computed(spec.bounds and (0, 1000 * max(map(abs, spec.bounds))), whole=True).dtype
+        matrix = np.array([weights], exact_type)
+
+        def compute(values: Array) -> Array:
+            values = cast(values, exact_type)
+            total: Array
+            if spec.whole and is_interleaved(values):
+                total = cv2.transform(values, matrix)
+            else:
+                total = values[..., 0] * matrix[0, 0] + values[..., 1] * matrix[0, 1] + values[..., 2] * matrix[0, 2]
+            total /= divisor
+            return total[..., None]
+
+        return result, compute
+
+    return pointwise(plan)
+
+
+@stage("channel:2", "1 2 | 3 4 | 5 6", "3 4")
+def channel(number: Annotated[int, COUNT, "which one, counting from 1"]) -> Step:
+    """Keep one channel.
+
+    Alpha stays with it, unless alpha is the one chosen.
+    """
+
+    def plan(spec: Spec) -> tuple[Spec, Compute]:
+        if number > spec.channels:
+            raise DataError(f"there is no channel {number} among {counted(spec.channels, 'channel')}")
+        return spec.with_colours(1) if spec.colours > 1 else spec, lambda values: values[..., number - 1 : number]
+
+    def step(frame: Frame, context: Context) -> Frame:
+        if frame.spec.alpha and number == frame.spec.channels:
+            frame = frame._replace(spec=frame.spec.including(0).including(frame.spec.full)._replace(alpha=False))
+        return pointwise(plan)(frame, context)
+
+    return step
+
+
+@stage("relu", "-2 0 3", "0 0 3")
+def relu() -> Step:
+    """Negative values become 0."""
+    return clip((0, math.inf))
+
+
+@stage("abs", "-2 0 3", "2 0 3")
+def abs_() -> Step:
+    """The absolute value."""
+
+    def plan(spec: Spec) -> tuple[Spec, Compute]:
+        bounds = spec.bounds and (0, max(map(abs, spec.bounds)))
+        result = spec if spec.dtype.kind == "u" else spec.computed(bounds, whole=True)
+        return result, lambda values: np.abs(cast(values, result.dtype))
+
+    return pointwise(plan)
+
+
+@stage("scale:2:offset=1", "0 1 2", "1 3 5")
+def scale(
+    factor: Annotated[float, NUMBER, "what values are multiplied by"] = 1,
+    *,
+    offset: Annotated[float, NUMBER, "what is then added"] = 0,
+) -> Step:
+    """Multiply, then add."""
+    whole = float(factor).is_integer() and float(offset).is_integer()
+
+    def plan(spec: Spec) -> tuple[Spec, Compute]:
+        products = [end * factor for end in spec.bounds or ()]
+        result = spec.computed((min(products) + offset, max(products) + offset) if products else None, whole)
+        widest = np.result_type(
+            result.dtype, spec.computed((0, max(map(abs, [*products, factor, offset]))), whole).dtype
+        )
+
+        def compute(values: Array) -> Array:
+            if whole and is_wide_integer(spec):
+                check_exact_sum(values, abs(factor), abs(offset))
+            scaled = cast(values, widest) * factor
+            return np.add(scaled, offset, out=scaled) if offset else scaled
+
+        return result, compute
+
+    return pointwise(plan)
+
+
+@stage("clip:0,5", "-2 3 9", "0 3 5")
+def clip(limits: Annotated[Bounds, _LIMITS, "the least and greatest value to keep"]) -> Step:
+    """Bring values inside limits."""
+
+    def plan(spec: Spec) -> tuple[Spec, Compute]:
+        result, (low, high) = spec, limits
+        if spec.bounds:
+            low, high = (min(max(end, low), high) for end in spec.bounds)
+            result = spec._replace(bounds=(low, high)).including(low).including(high)
+        if result.dtype.kind != "f":
+            low, high = int(low), int(high)
+        return result, lambda values: cast(values, result.dtype).clip(low, high)
+
+    return pointwise(plan)
+
+
+@stage("threshold:4", "1 4 5 9", "0 0 1 1")
+def threshold(
+    level: Annotated[float | str, word_or("otsu", NUMBER), "otsu finds the best split of each channel"] = "otsu",
+) -> Step:
+    """White where a value is above the level, and 0 elsewhere."""
+
+    def above(levels: float | Array, spec: Spec) -> Compute:
+        dtype = spec.two_level().dtype
+
+        def compute(values: Array) -> Array:
+            result = (values > levels).astype(dtype)
+            result *= dtype.type(spec.full)
+            return np.where(np.isnan(values), values, result) if spec.gaps else result
+
+        return compute
+
+    def plan(spec: Spec) -> tuple[Spec, Compute]:
+        assert not isinstance(level, str)
+        return spec.two_level(), above(level if spec.dtype.kind == "f" else math.floor(level), spec)
+
+    def otsu(values: Array, spec: Spec) -> Compute:
+        return above(np.array([otsu_level(values[..., index]) for index in range(spec.colours)]), spec)
+
+    return measured(Spec.two_level, otsu) if level == "otsu" else pointwise(plan)
+
+
+def _within_white(values: Array, spec: Spec) -> Array:
+    """Data without a white level is taken to run from 0 to 1, and must then do so."""
+    noise = 1e-6
+    if spec.white is None and (outside := (values < -noise) | (values > 1 + noise)).any():
+        raise DataError(
+            f"the value {values[outside][0]:g} is outside 0..1, and this data has no white level",
+            "say what white is with --white N, or put normalize first",
+        )
+    return values
+
+
+@stage("invert", "0 0.25 1", "1 0.75 0")
+def invert() -> Step:
+    """The negative: white less each value."""
+
+    def plan(spec: Spec) -> tuple[Spec, Compute]:
+        known = spec.bounds if spec.white else spec.bounds and (0, 1)
+        bounds = known and (spec.full - known[1], spec.full - known[0])
+        result = spec._replace(bounds=bounds)
+        for value in (spec.full, *(bounds or ())):
+            result = result.including(value)
+        result = result._replace(bounds=bounds, same_units=False)
+        white = result.dtype.type(spec.full)
+        return result, lambda values: white - cast(_within_white(values, spec), result.dtype)
+
+    return pointwise(plan)
+
+
+@stage("gamma:2", "0 0.5 1", "0 0.25 1")
+def gamma(power: Annotated[float, POSITIVE, "below 1 brightens, above 1 darkens"]) -> Step:
+    """A power curve: white (x / white)^power.
+
+    Negative values keep their sign.
+    """
+
+    def plan(spec: Spec) -> tuple[Spec, Compute]:
+        inside = spec.bounds and spec.bounds[0] >= 0 and spec.bounds[1] <= spec.full * (1 + 1e-6)
+        result = spec.computed((0, spec.full) if inside else None)
+
+        def compute(values: Array) -> Array:
+            values = cast(_within_white(values, spec), result.dtype)
+            return np.copysign((np.abs(values) / spec.full) ** power * spec.full, values)
+
+        return result, compute
+
+    return pointwise(plan)
+
+
+@stage("normalize:0,10", "2 3 6", "0 2.5 10")
+def normalize(
+    range_: Annotated[Bounds | None, _RANGE, "the new least and greatest; 0 and white if left out"] = None,
+) -> Step:
+    """Stretch each channel to fill a range.
+
+    Missing and infinite cells are not measured. A constant channel becomes LO.
+    """
+
+    def describe(spec: Spec) -> Spec:
+        result = spec.computed(range_ or (0, spec.full))
+        return result if spec.bounds else result._replace(bounds=None)  # infinities stay infinite
+
+    def measure(whole: Array, spec: Spec) -> Compute:
+        low, high = range_ or (0, spec.full)
+        ranges = channel_ranges(whole)
+        return lambda values: unit_scaled(cast(values, spec.work), ranges) * (high - low) + low
+
+    return measured(describe, measure)
+
+
+@stage("colormap:gray", "0 1 5", "0 51 255 | 0 51 255 | 0 51 255")
+def colormap(
+    name: Annotated[str, choice(*COLORMAPS), "the colour map"] = "viridis",
+    *,
+    range_: Annotated[Bounds | None, _RANGE, "the values at its ends; the frame's own if left out"] = None,
+) -> Step:
+    """Paint one channel as an 8-bit colour picture.
+
+    Without a range, coolwarm puts 0 in the middle.
+    """
+
+    def describe(spec: Spec) -> Spec:
+        if spec.colours != 1:
+            raise DataError(f"it needs 1 channel, but there are {spec.colours}", "put gray or channel:N first")
+        byte = np.dtype(np.uint8)
+        dtype = np.dtype(np.float32) if spec.gaps else byte
+        return spec.with_colours(3)._replace(dtype=dtype, white=255, bounds=(0, 255), whole=True, depth=byte)
+
+    def paint(ends: Bounds, spec: Spec) -> Compute:
+        def compute(values: Array) -> Array:
+            colours = painted(unit_scaled(cast(values, spec.work), [ends]), name)
+            return np.where(np.isnan(values), np.float32("nan"), colours) if spec.gaps else colours
+
+        return compute
+
+    def measure(whole: Array, spec: Spec) -> Compute:
+        [(low, high)] = channel_ranges(whole)
+        largest = max(-low, high) or 1
+        return paint((-largest, largest) if name == "coolwarm" else (low, high), spec)
+
+    return pointwise(lambda spec: (describe(spec), paint(range_, spec))) if range_ else measured(describe, measure)
