@@ -1,0 +1,189 @@
+"""Running tasks side by side, in order and with little in flight. Workers are processes: parsing text holds the GIL,
+and a codec that crashes then costs one file."""
+
+from __future__ import annotations
+
+import os
+import signal
+import sys
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any, Protocol
+
+from poolconv.batch.work import Outcome, Task, Work, run_tasks
+from poolconv.errors import DataError
+from poolconv.grid import Grid
+from poolconv.strips import running
+
+_CHUNK_BYTES = 1 << 18
+_CHUNK_FILES = 64
+_BYTES_A_CELL = 12  # the input, and room for a float copy or two
+
+
+class CrashError(Exception):
+    """A worker died."""
+
+
+class Pool(Protocol):
+    width: int
+
+    def submit(self, tasks: Sequence[Task]) -> Any: ...
+    def result(self, future: Any) -> list[Outcome]: ...
+    def restart(self) -> None: ...
+    def close(self) -> None: ...
+
+
+def outcomes(pool: Pool, tasks: Iterable[Task], count: int) -> Iterator[Outcome]:
+    chunks = _chunks(tasks, max(min(_CHUNK_FILES, count // (4 * pool.width)), 1))
+    pending: deque[tuple[list[Task], Any]] = deque()
+    while True:
+        while len(pending) < 4 * pool.width and (chunk := next(chunks, None)):
+            pending.append((chunk, pool.submit(chunk)))
+        if not pending:
+            return
+        try:
+            yield from pool.result(pending[0][1])
+            pending.popleft()
+        except CrashError:
+            pool.restart()
+            yield from (_alone(pool, task) for chunk, _ in pending for task in chunk)
+            pending.clear()
+
+
+def _alone(pool: Pool, task: Task) -> Outcome:
+    try:
+        return pool.result(pool.submit([task]))[0]
+    except CrashError:
+        pool.restart()
+        return Outcome(
+            task, DataError(f"{task.source}: the worker died on it", "it may be damaged, or too large for memory")
+        )
+
+
+def _chunks(tasks: Iterable[Task], longest: int) -> Iterator[list[Task]]:
+    """Small files travel together, since a message costs more than one of them does."""
+    chunk, size = [], 0
+    for task in tasks:
+        chunk.append(task)
+        with suppress(OSError, ValueError):
+            size += os.path.getsize(task.source)
+        if size >= _CHUNK_BYTES or len(chunk) == longest:
+            yield chunk
+            chunk, size = [], 0
+    if chunk:
+        yield chunk
+
+
+class Inline:
+    """No workers: one file at a time, on threads."""
+
+    width = 1
+
+    def __init__(self, work: Work, threads: int) -> None:
+        self.work, self.threads = work, threads
+
+    def submit(self, tasks: Sequence[Task]) -> Any:
+        return tasks
+
+    def result(self, future: Any) -> list[Outcome]:
+        return run_tasks(self.work, future, lambda _: running(self.threads))
+
+    def restart(self) -> None:
+        pass
+
+    close = restart
+
+
+class Processes:
+    def __init__(self, work: Work, width: int, cores: int) -> None:
+        self.work, self.width, self.cores = work, width, cores
+        self._start()
+
+    def _start(self) -> None:
+        import multiprocessing
+        from concurrent.futures import ProcessPoolExecutor
+
+        import numpy  # noqa: F401  # once, for all the forks
+
+        context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
+        worker = _Worker(self.work, context.Lock(), self.width, self.cores, _memory() // (2 * self.width))
+        self.executor = ProcessPoolExecutor(self.width, context, worker.install)
+
+    def submit(self, tasks: Sequence[Task]) -> Any:
+        from concurrent.futures import BrokenExecutor
+
+        try:
+            return self.executor.submit(_Worker.run, tasks)
+        except BrokenExecutor:
+            return None
+
+    def result(self, future: Any) -> list[Outcome]:
+        from concurrent.futures import BrokenExecutor
+
+        if future is None or isinstance(future.exception(), BrokenExecutor):
+            raise CrashError
+        return future.result()
+
+    def restart(self) -> None:
+        self.close()
+        self._start()
+
+    def close(self) -> None:
+        import multiprocessing
+
+        children = multiprocessing.active_children()
+        for child in children:
+            child.kill()
+        for child in children:
+            child.join()
+        self.executor.shutdown(wait=False)
+
+
+class _Worker:
+    current: _Worker
+
+    def __init__(self, work: Work, large_turn: Any, width: int, cores: int, share: int) -> None:
+        self.work, self.large_turn, self.threads, self.cores, self.share = (
+            work,
+            large_turn,
+            max(cores // width, 1),
+            cores,
+            share,
+        )
+
+    def install(self) -> None:
+        import multiprocessing
+        from threading import Thread
+
+        def die_with_parent() -> None:
+            parent = multiprocessing.parent_process()
+            assert parent
+            parent.join()
+            os._exit(1)
+
+        signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the main process's business
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        Thread(target=die_with_parent, daemon=True).start()
+        _Worker.current = self
+
+    @staticmethod
+    def run(tasks: Sequence[Task]) -> list[Outcome]:
+        return run_tasks(_Worker.current.work, tasks, _Worker.current.admit)
+
+    @contextmanager
+    def admit(self, result: Grid) -> Iterator[None]:
+        """Files that need more than a worker's share of memory take turns, each on all cores."""
+        if result.largest * _BYTES_A_CELL > self.share:
+            with self.large_turn, running(self.cores):
+                yield
+        else:
+            with running(self.threads):
+                yield
+
+
+def _memory() -> int:
+    total = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") if hasattr(os, "sysconf") else 8 << 30
+    with suppress(OSError, ValueError), open("/sys/fs/cgroup/memory.max") as limit:
+        total = min(total, int(limit.read()))
+    return total

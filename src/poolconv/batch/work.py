@@ -1,0 +1,81 @@
+"""The job on one file, as a worker runs it. A worker only drafts; the main process gives a draft its name."""
+
+from __future__ import annotations
+
+import io
+import os
+import time
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from typing import Any, NamedTuple
+
+from poolconv.batch.journal import source_stamp
+from poolconv.errors import DataError, PoolconvError, accessing
+from poolconv.formats import Note, format_named, open_grid
+from poolconv.formats.arrays import result_shape
+from poolconv.formats.files import drafting, temporary_beside
+from poolconv.grid import Grid
+from poolconv.job import Job
+from poolconv.strips import running
+
+
+class Task(NamedTuple):
+    source: str
+    target: str | None  # without one, the result comes back as bytes
+    extension: str | None  # without one, the result is in the input's format
+
+
+class Outcome(NamedTuple):
+    task: Task
+    error: PoolconvError | None = None
+    draft: str = ""
+    payload: bytes = b""
+    notes: Sequence[Note] = ()
+    shape: tuple[int, ...] = ()
+    source_stamp: str = ""
+    seconds: float = 0
+
+
+class Work(NamedTuple):
+    job: Job
+    draft_prefix: str
+    folder: str = ""  # what relative paths start from, on a worker whose own folder is another
+
+
+# Decides, from a file's plan, when and on how many threads it runs.
+Admission = Callable[[Grid], AbstractContextManager[Any]]
+
+
+def run_tasks(work: Work, tasks: Sequence[Task], admit: Admission = lambda _: running(1)) -> list[Outcome]:
+    outcomes = []
+    for task in tasks:
+        began = time.perf_counter()
+        try:
+            outcome = _run(work, task, admit)
+        except PoolconvError as error:
+            outcome = Outcome(task, DataError(error.message, error.hint))
+        except Exception as error:  # one file's surprise must not cost the others
+            outcome = Outcome(task, DataError(f"{task.source}: unexpected {type(error).__name__}: {error}"))
+        outcomes.append(outcome._replace(seconds=time.perf_counter() - began))
+    return outcomes
+
+
+def _run(work: Work, task: Task, admit: Admission) -> Outcome:
+    source = os.path.join(work.folder, task.source)
+    stamp = source_stamp(source)  # before reading, so that a change during the run is seen by the next
+    with open_grid(source, work.job.settings) as given, admit(result := work.job.result(given)):
+        shape = result_shape(result, result.frames[0].spec, work.job.settings.layout)
+        done = Outcome(task, shape=shape, source_stamp=stamp)
+        extension = task.extension or format_named(result.meta.extension)
+        if task.target is None:
+            buffer = io.BytesIO()
+            notes = work.job.save(result, buffer, extension, input=task.source)
+            return done._replace(payload=buffer.getvalue(), notes=notes)
+        target = os.path.join(work.folder, task.target)
+        if not os.path.isdir(folder := os.path.dirname(target)):
+            with accessing(folder, "make the folder"):
+                os.makedirs(folder, exist_ok=True)
+        draft = temporary_beside(target, work.draft_prefix)
+        with drafting(draft, task.target) as file:
+            notes = work.job.save(result, file, extension)
+        return done._replace(draft=draft, notes=notes)

@@ -1,0 +1,111 @@
+"""The options, in the groups that help shows."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import click
+
+from poolconv.formats.table import WRITABLE
+from poolconv.settings import CHOICES
+
+
+def _flag(*names: str, help: str) -> click.Option:
+    return click.Option(names, is_flag=True, help=help)
+
+
+def _value(*names: str, metavar: str, help: str, words: Any = (), **more: Any) -> click.Option:
+    """Values stay text here: Settings checks them, for the Python API too."""
+    complete = (lambda _, __, start: [word for word in words if word.startswith(start)]) if words else None
+    return click.Option(names, metavar=metavar, help=help, shell_complete=complete, **more)
+
+
+def _path(*names: str, metavar: str = "FILE", help: str, multiple: bool = False) -> click.Option:
+    return _value(*names, metavar=metavar, help=help, multiple=multiple, type=click.Path(readable=False))
+
+
+def _choice(name: str, help: str) -> click.Option:
+    return _value(f"--{name}", metavar="|".join(CHOICES[name]), help=help, words=CHOICES[name])
+
+
+def _complete_stage(context: click.Context, parameter: click.Parameter, start: str) -> Any:
+    from poolconv.cli.completion import complete_stage
+
+    return complete_stage(start)
+
+
+GROUPS = {
+    "Output": [
+        _path("-o", "--output", metavar="PATH", help="The file or folder to write. Default: standard output."),
+        _value(
+            "--to",
+            metavar="FORMAT",
+            words=WRITABLE,
+            help="dat, csv, tsv, asc, json, npy, png, jpg, tif, webp, avif, gif, bmp, pnm or pfm. "
+            "Default: by -o's extension, or else dat.",
+        ),
+        _flag("-f", "--overwrite", help="Replace existing files (never an input)."),
+        _value("--decimals", metavar="N", help="Round text and JSON to N decimals."),
+        _flag("--bare", help="Leave the '# poolconv white=255' line out of text."),
+        _choice("depth", "A picture's depth. Default: the input's."),
+        _value(
+            "--range", metavar="clip|stretch|LO,HI", words=("clip", "stretch"), help="How values meet an integer depth."
+        ),
+        _value("--quality", metavar="1-100", help="For JPEG, WebP (100 is lossless) and AVIF. Default: 90."),
+        _value(
+            "--compression", metavar="0-9", help="zlib level for PNG and TIFF. Default: fast for PNG, none for TIFF."
+        ),
+        _flag("--keep-metadata", help="Copy EXIF, but never its GPS position."),
+        _flag("-q", "--quiet", help="Report errors only."),
+    ],
+    "Values": [
+        _value("--nodata", metavar="V", help="Treat cells of this value as missing."),
+        _choice("missing", "A missing cell spreads over its windows (default), is skipped, or is skipped and filled."),
+        _value("--white", metavar="N", help="The value of white. Default: the picture's, or else 1."),
+        _choice(
+            "alpha", "Alpha is coverage (default) or an ordinary channel; last makes an array's last channel alpha."
+        ),
+    ],
+    "Input": [
+        _value("--frame", metavar="N", help="Take only this frame of a stack or animation, from 1."),
+        _choice("layout", "Where an array's channels are. Default: first."),
+        _flag("--decimal-comma", help="Read 1,5 as one number."),
+        _value("--skip-rows", metavar="N", help="Leave out the first N lines of a text grid."),
+        _value("--skip-cols", metavar="N", help="Leave out its first N columns."),
+        _value("--shape", metavar="RxC", help="Its shape, if its rows wrap over several lines."),
+        _value("--max-cells", metavar="N", help="The largest frame to hold in memory. Default: 1000000000."),
+    ],
+    "Folders": [
+        _flag("-r", "--recursive", help="Enter subfolders, and mirror them."),
+        _value("--glob", metavar="PATTERN", multiple=True, help="Take the files that match, not the usual types."),
+        _path("--files-from", help="Read input paths from FILE, or - for standard input."),
+        _flag("--resume", help="Do only what an earlier run of this command left."),
+        _flag("--stack", help="Gather all results in one .npy or .csv."),
+        _path("--report", help="Write one JSON line for each input."),
+        _value(
+            "-j",
+            "--jobs",
+            metavar="N",
+            type=click.IntRange(1, 1024),
+            help="Workers, or threads for one file. Default: all cores.",
+        ),
+        _value("--scheduler", metavar="ADDRESS", help="Run on the Dask cluster at this address."),
+    ],
+    "Seeing a pipeline": [
+        _path(
+            "-p", "--pipeline", multiple=True, help="Read stages from FILE; they run before those on the command line."
+        ),
+        _flag("--explain", help="Show each stage's shape, type and receptive field, without computing."),
+        _path("--sheet", metavar="FILE.png", help="Draw the input and every stage's result."),
+        _flag("--stability", help="Measure how each stage's result changes when the input shifts by one cell."),
+        _flag("--list", "list_stages", help="List the stages."),
+        click.Option(
+            ["--describe"],
+            metavar="STAGE",
+            shell_complete=_complete_stage,
+            help="Show a stage's parameters and an example.",
+        ),
+        _flag("--version", help="Show the version."),
+        _flag("-h", "--help", help="Show this help."),
+    ],
+}

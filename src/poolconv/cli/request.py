@@ -1,0 +1,36 @@
+"""A command, parsed and checked."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from poolconv.formats.files import Identity, identity
+from poolconv.job import Job
+
+
+class Request(NamedTuple):
+    job: Job
+    inputs: list[str]
+    pipeline: tuple[str, ...]
+    output: str | None
+    to: str | None
+    overwrite: bool
+    quiet: bool
+    jobs: int | None
+    explain: bool
+    stability: bool
+    sheet: str | None
+    recursive: bool
+    glob: tuple[str, ...]
+    files_from: str | None
+    resume: bool
+    report: str | None
+    stack: bool
+    scheduler: str | None
+
+    def protected(self, inputs: Iterable[str]) -> set[Identity | None]:
+        """Every file that the command reads."""
+        kernels = [weights.path for call in self.job.calls for weights in call.weights]
+        paths = (path for group in (inputs, kernels, self.pipeline, [self.files_from]) for path in group if path)
+        return {identity(0 if path == "-" else path) for path in paths}

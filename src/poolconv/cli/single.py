@@ -1,0 +1,89 @@
+"""The command on one input."""
+
+from __future__ import annotations
+
+import os
+from contextlib import closing
+
+from poolconv.cli.request import Request
+from poolconv.cli.terminal import Progress, say
+from poolconv.errors import UsageError
+from poolconv.formats import EXTENSIONS, Note, format_for, open_grid, save_grid
+from poolconv.formats.files import check_target, is_stream, writing
+from poolconv.formats.opening import input_name
+from poolconv.formats.saving import check_options
+from poolconv.formats.table import extension_of
+from poolconv.grid import Grid
+from poolconv.settings import Settings
+from poolconv.strips import running
+
+_MOST_CELLS_ON_A_TERMINAL = 10_000
+_INSIST = "write a file with -o FILE, or insist with -o -"
+
+
+def print_result(text: str, path: str = "-", overwrite: bool = False) -> None:
+    with writing(path, overwrite) as file:
+        file.write(f"{text}\n".encode())
+
+
+def run_single(request: Request, path: str) -> None:
+    reports = request.explain or request.stability
+    sheet = None if request.explain else request.sheet
+    target = "-" if request.explain else request.output or "-"
+    extension = None if reports or (sheet and not (request.output or request.to)) else _extension(request, target)
+    _check_targets(request, path, target, sheet)
+    notes: list[Note] = []
+    progress = Progress("rows", request.quiet or (target == "-" and not sheet and os.isatty(1)))
+    with closing(progress), running(request.jobs, progress.show), open_grid(path, request.job.settings) as source:
+        if sheet:
+            _draw_sheet(request, source, sheet, os.path.basename(input_name(path)))
+        if reports:
+            print_result(_report(request, source, target), target, request.overwrite)
+        if extension:
+            notes = _save(request, source, target, extension)
+    for note in () if request.quiet else dict.fromkeys(notes):
+        say(f"{input_name(path) if target == '-' or note.kind == 'assumed' else target}: {note.text}")
+
+
+def _check_targets(request: Request, path: str, target: str, sheet: str | None) -> None:
+    if sheet and not EXTENSIONS[format_for(sheet, None)].depths:
+        raise UsageError(f"--sheet {sheet}: a contact sheet is a picture", "name it sheet.png")
+    if sheet and os.path.realpath(sheet) == os.path.realpath(target):
+        raise UsageError(f"{sheet}: --sheet and -o name the same file")
+    protected = request.protected([path])
+    for name in filter(None, (target, sheet)):
+        check_target(name, request.overwrite, protected)
+
+
+def _draw_sheet(request: Request, source: Grid, sheet: str, name: str) -> None:
+    from poolconv.report.sheet import contact_sheet
+
+    picture = contact_sheet(source, request.job, name)
+    with writing(sheet, request.overwrite) as file:
+        save_grid(picture, file, format_for(sheet, None), Settings(compression=6))
+
+
+def _report(request: Request, source: Grid, target: str) -> str:
+    from poolconv.report.explain import explanation
+    from poolconv.report.stability import stability_report
+
+    as_json = (request.to or extension_of(target)) == "json"
+    return (explanation if request.explain else stability_report)(source, request.job, as_json)
+
+
+def _save(request: Request, source: Grid, target: str, extension: str) -> list[Note]:
+    result = request.job.result(source)
+    cells = sum(frame.spec.cells for frame in result.frames)
+    if request.output is None and cells > _MOST_CELLS_ON_A_TERMINAL and os.isatty(1):
+        raise UsageError(f"the result has {cells:,} cells, too many for a terminal", _INSIST)
+    with writing(target, request.overwrite) as file:
+        return request.job.save(result, file, extension)
+
+
+def _extension(request: Request, target: str) -> str:
+    unnamed = target == "-" or (is_stream(target) and extension_of(target) not in EXTENSIONS)
+    extension = request.to or ("dat" if unnamed else format_for(target, None))
+    check_options(extension, request.job.settings)
+    if request.output is None and not EXTENSIONS[extension].is_text and os.isatty(1):
+        raise UsageError(f"{extension} is binary, and standard output is a terminal", _INSIST)
+    return extension

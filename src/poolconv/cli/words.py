@@ -1,0 +1,47 @@
+"""Sorting the command's words into inputs and stages."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from itertools import groupby
+
+from poolconv.errors import UsageError, excerpt, suggestion
+from poolconv.stages import STAGES, is_stage_word
+
+
+def sort_words(words: Sequence[str]) -> tuple[list[str], list[str]]:
+    """The inputs and the stages. The disk never decides which is which."""
+    runs = [(is_stage, list(run)) for is_stage, run in groupby(words, is_stage_word)]
+    inputs = [word for word in words if not is_stage_word(word)]
+    unknown = [word for word in inputs if word != "-" and not os.path.lexists(word)]
+    if unknown and not _looks_like_path(unknown[0]):
+        raise _unknown(unknown[0])
+    if len(runs) > 2:
+        stray = runs[2][1][0] if not runs[2][0] else runs[1][1][0]
+        raise UsageError(
+            f"{stray}: inputs must stand all before or all after the stages", f"to write a file, use -o {stray}"
+        )
+    if unknown:
+        raise _unknown(unknown[0], last=len(inputs) > 1 and unknown[0] == words[-1])
+    if "-" in inputs and len(inputs) > 1:
+        raise UsageError("standard input cannot be one of several inputs")
+    return inputs, [word for word in words if is_stage_word(word)]
+
+
+def _looks_like_path(word: str) -> bool:
+    return any(char in word.partition(":")[0] for char in "./\\")
+
+
+def _unknown(word: str, last: bool = False) -> UsageError:
+    if _looks_like_path(word):
+        return UsageError(
+            f"{word}: there is no such file, and it is not a stage", f"to write a file, use -o {word}" if last else ""
+        )
+    name = word.partition(":")[0]
+    hint = suggestion(name, STAGES)
+    if " " in name and is_stage_word(name.split()[0] if name.strip() else ""):
+        hint = "give each stage as a word of its own, without quotes; "
+    elif name[:1].isdigit():
+        hint = "a stage's value follows a colon, as in maxpool:2; "
+    return UsageError(f"{excerpt(word)}: it is neither a stage nor a file", f"{hint}poolconv --list shows the stages")

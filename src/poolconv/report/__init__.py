@@ -1,0 +1,1 @@
+"""Ways to see stages and pipelines: the reference, the plan, a contact sheet and shift stability."""

@@ -1,0 +1,71 @@
+"""--stability: how much each stage's result changes when the input moves by one cell."""
+
+from __future__ import annotations
+
+import json
+import math
+
+from poolconv.engine.fuse import Context
+from poolconv.engine.moves import reframed
+from poolconv.engine.window import Sides
+from poolconv.errors import DataError, blame
+from poolconv.grid import Frame, Grid
+from poolconv.job import Job
+from poolconv.lazy import Array, np
+from poolconv.report.stepwise import results
+from poolconv.report.tables import aligned
+from poolconv.strips import collect
+
+_SHIFTS = ((0, 1), (1, 0), (1, 1))
+
+
+def changes(source: Grid, job: Job) -> list[float]:
+    """For the input and each stage, the mean over the shifts of norm(a - b) / norm(a)."""
+    rows, cols = (min(frame.spec.shape[axis] for frame in source.frames) for axis in (0, 1))
+    shifts = [(down, right) for down, right in _SHIFTS if down < rows and right < cols]
+    if not shifts:
+        raise DataError("a single cell cannot be shifted")
+    context = Context(max_passing=max(frame.spec.cells for frame in source.frames))
+
+    def cropped(sides: Sides) -> Grid:
+        return source._replace(frames=[reframed(lambda _: sides)(frame, context) for frame in source.frames])
+
+    each_shift = []
+    with blame("cropped by one cell for --stability"):
+        for down, right in shifts:
+            still, moved = results(cropped((-down, -right, 0, 0)), job), results(cropped((0, 0, -down, -right)), job)
+            each_shift.append(list(map(_change, still, moved)))
+    return [math.fsum(values) / len(shifts) for values in zip(*each_shift, strict=True)]
+
+
+def _change(still: Grid, moved: Grid) -> float:
+    def values(frame: Frame) -> Array:
+        return collect(frame)[..., : frame.spec.colours].astype(np.float64)
+
+    size = difference = 0.0
+    for one, other in zip(map(values, still.frames), map(values, moved.frames), strict=True):
+        known = np.isfinite(one) & np.isfinite(other)
+        one, other = one[known], other[known]
+        size, difference = math.hypot(size, _norm(one)), math.hypot(difference, _norm(one - other))
+    return difference / size if size else math.inf if difference else 0
+
+
+def _norm(values: Array) -> float:
+    largest = float(np.abs(values).max(initial=0))
+    return largest and largest * float(np.linalg.norm(values / largest))
+
+
+def stability_report(source: Grid, job: Job, as_json: bool) -> str:
+    found = changes(source, job)
+    words = [call.word for call in job.calls]
+    if as_json:
+        first, *rest = (change if math.isfinite(change) else None for change in found)
+        return json.dumps(
+            {
+                "input": first,
+                "stages": [{"stage": word, "change": change} for word, change in zip(words, rest, strict=True)],
+            }
+        )
+    return aligned(
+        [("stage", "change"), *((word, f"{change:.3f}") for word, change in zip(["input", *words], found, strict=True))]
+    )
