@@ -1,6 +1,7 @@
 import resource
 import subprocess
 import sys
+import tracemalloc
 from contextlib import contextmanager
 from pathlib import Path
 from unittest import mock
@@ -87,6 +88,17 @@ def assert_same(actual, expected):
 def strips_of(height):
     with mock.patch("poolconv.strips.strip_height", lambda frame: height):
         yield
+
+
+def peak_memory(work):
+    """The most that `work` allocates, but for one buffer that is never touched and so never resident."""
+    with mock.patch("poolconv.strips._keep_strip_memory"), poolconv.strips.running(2):
+        tracemalloc.start()
+        try:
+            work()
+            return tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
 
 
 def names_in(folder="."):

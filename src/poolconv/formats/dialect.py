@@ -85,10 +85,10 @@ def detect(lines: Iterable[tuple[int, str]], settings: Settings) -> Dialect | No
         last = next(row for row in reversed(rows) if _numeric_tail(row.text))
         if not last.cells:
             raise DataError(f"line {last.number}: --skip-cols {settings.skip_cols} leaves no cells")
-        raise _stray_word(last)
+        raise _stray_word(next(row for row in rows if len(row.cells) == len(last.cells) and _numeric_tail(row.text)))
     start, names = _locate(rows, plain, named, separator, settings)
     width = len(rows[start].cells)
-    for row in rows[: start - names]:  # a row of names has been looked at already
+    for row in rows[: max(start - names, 0)]:  # a row of names has been looked at already
         numbers = sum(bool(cell) and _is_number(cell) for cell in row.cells)
         if numbers < sum(map(bool, row.cells)) and len(row.cells) == width and 2 * numbers >= width:
             raise _stray_word(row)

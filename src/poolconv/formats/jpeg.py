@@ -7,6 +7,7 @@ import struct
 from collections.abc import Iterator
 from typing import BinaryIO
 
+import imagecodecs
 import simplejpeg
 
 from poolconv.errors import DataError
@@ -77,8 +78,6 @@ def _decode(data: bytes, colours: str) -> Array:
     except ValueError as error:
         if re.search(_LOST_PIXELS, str(error)):
             raise
-    import imagecodecs
-
     return imagecodecs.jpeg8_decode(data, outcolorspace="GRAYSCALE" if colours == "GRAY" else colours)
 
 
@@ -95,12 +94,14 @@ def write(grid: Grid, output: Output) -> None:
     levels = Levels(grid, output)
     [frame] = levels.frames
     spec = frame.spec
-    colours, sampling, unit = ("GRAY", "Gray", 8) if spec.colours == 1 else ("RGB", "420", 16)
+    unit = 8 if spec.colours == 1 else 16  # pixels a side; colour is subsampled 4:2:0
     units_across = -(-spec.cols // unit)
     units_down = min(-(-strip_height(frame) // unit), 0xFFFF // units_across)
 
     def encode(block: Array, start: int) -> bytes:
-        return simplejpeg.encode_jpeg(levels.pixels(block, spec), output.settings.quality, colours, sampling, False)
+        # simplejpeg's encoder uses the inexact, fast DCT whatever it is told.
+        pixels = levels.pixels(block, spec)
+        return imagecodecs.jpeg8_encode(pixels, output.settings.quality, optimize=False)
 
     for index, picture in enumerate(map_strips(frame, encode, units_down * unit)):
         segments = list(_segments(picture))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Iterator
 from itertools import chain
@@ -14,7 +15,7 @@ from poolconv.formats.dialect import Dialect, detect
 from poolconv.formats.numerals import to_float
 from poolconv.formats.table import FORMATS
 from poolconv.formats.text_rows import Numbers
-from poolconv.grid import Grid, Meta
+from poolconv.grid import Grid, Meta, check_cells
 from poolconv.settings import Settings
 
 _CHUNK_CHARACTERS = 1 << 17
@@ -70,6 +71,8 @@ def _chunks(head: str, text: TextIO) -> Iterator[str]:
 
 
 def _read_blocks(head: str, text: TextIO, dialect: Dialect, settings: Settings, meta: Meta) -> Grid:
+    if settings.shape:
+        check_cells(math.prod(settings.shape), settings.max_cells, "a grid of that shape")
     *above, body = head.split("\n", dialect.first_line - 1)
     numbers, blocks = Numbers(dialect, settings), _Blocks()
     heading = max((number for number, line in enumerate(above, 1) if line.strip(" \t,;")), default=0)

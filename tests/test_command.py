@@ -1,0 +1,248 @@
+"""The real command, on one input."""
+
+import json
+import os
+import pty
+import shutil
+import signal
+import stat
+import struct
+import subprocess
+import sys
+import time
+import zlib
+from pathlib import Path
+
+import numpy as np
+import pytest
+import tifffile
+from helpers import COMMAND, SAMPLES, assert_same, names_in, run
+from PIL import Image
+
+CASES = json.loads((Path(__file__).parent / "cases.json").read_text())
+GRID, SHAPES = SAMPLES / "sample.dat", SAMPLES / "shapes.png"
+POOLED = "5 7\n13 15\n"
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case["name"])
+def test_cases(case):
+    result = run(*case["args"], stdin=case["stdin"], status=case.get("exit", 0))
+    assert result.out == case.get("stdout", "")
+    assert all(text in result.err for text in case.get("stderr_has", []))
+
+
+def test_words_and_options_stand_anywhere():
+    assert run("maxpool", "--to", "csv", GRID).out == "5,7\n13,15\n"
+    assert run("-", "maxpool", "-o", "-", stdin=GRID.read_text()).out == POOLED
+    shutil.copy(GRID, "maxpool")
+    assert run("./maxpool", "maxpool").out == POOLED
+
+
+@pytest.mark.parametrize(
+    ("args", "status", "mentions"),
+    [
+        ([GRID, "sobel", "out.png"], 2, ["-o out.png"]),
+        ([GRID, "out.png"], 2, ["-o out.png"]),
+        (["absent.png", "sobel"], 2, ["absent.png"]),
+        ([GRID, "Sobel"], 2, ["did you mean sobel"]),
+        ([GRID, "gray sobel"], 2, ["without quotes"]),
+        ([GRID, "--bogus"], 2, ["--bogus"]),
+        ([GRID, "-o", "a.xyz"], 2, ["xyz", "--to"]),
+        ([GRID, "-o", "a.jpg", "--depth", "16"], 2, ["depth"]),
+        ([GRID, "--quality", "0"], 2, ["--quality 0", "1 to 100"]),
+        ([GRID, "--range", "5,1"], 2, ["--range"]),
+        ([GRID, "-o", "absent/a.dat"], 1, ["absent/a.dat"]),
+        ([GRID, "--frame", "2"], 1, ["frame 2"]),
+        ([GRID, GRID.with_name("sample3.dat")], 2, ["-o DIR"]),
+        (
+            [SHAPES, "gray", "avgpool:40", "maxpool:8", "-o", "a.png"],
+            1,
+            ["shapes.png: stage 3 (maxpool:8)", "4 rows x 6 columns", "stage 2 (avgpool:40) made"],
+        ),
+        ([GRID, "invert", "-o", "a.npy"], 1, ["stage 1 (invert)", "--white"]),
+        ([GRID, "-o", "/dev/full"], 1, ["No space"]),
+    ],
+)
+def test_refusals(args, status, mentions):
+    result = run(*args, status=status)
+    assert all(mention in result.err for mention in mentions), result.err
+    assert result.out == "" and names_in() == []
+
+
+def test_overwriting():
+    shutil.copy(GRID, "in.dat")
+    Path("out.dat").write_text("precious")
+    os.chmod("out.dat", 0o600)
+    assert "-f" in run("in.dat", "-o", "out.dat", status=1).err
+    run("in.dat", "maxpool:9", "-o", "out.dat", "-f", status=1)
+    assert Path("out.dat").read_text() == "precious"
+    run("in.dat", "maxpool", "-o", "out.dat", "-f")
+    assert Path("out.dat").read_text() == POOLED and stat.S_IMODE(os.stat("out.dat").st_mode) == 0o600
+    run("in.dat", "-o", "new.dat")
+    assert os.stat("new.dat").st_mode == (Path("plain").touch() or os.stat("plain").st_mode)
+
+
+def test_an_input_is_never_overwritten():
+    shutil.copyfile(GRID, "in.dat")
+    os.symlink("in.dat", "soft.dat")
+    os.link("in.dat", "hard.dat")
+    Path("steps.txt").write_text("relu")
+    for args in (
+        ["in.dat", "-o", "soft.dat"],
+        ["in.dat", "-o", "hard.dat"],
+        [GRID, "conv:@in.dat", "-o", "in.dat"],
+        [GRID, "-p", "steps.txt", "-o", "steps.txt"],
+    ):
+        assert "input" in run(*args, "-f", status=1).err
+    for line in ("maxpool -f -o in.dat < in.dat", "in.dat >> in.dat"):
+        assert subprocess.run(f"{COMMAND} {line}", shell=True, capture_output=True).returncode == 1
+    assert Path("in.dat").read_text() == GRID.read_text()
+
+
+@pytest.mark.parametrize("extension", ["dat", "png", "tif", "npy", "jpg", "bmp"])
+def test_a_full_disk_leaves_nothing(extension):
+    result = run(SHAPES, "-o", f"a.{extension}", status=1, limits={"FSIZE": 2000})
+    assert f"a.{extension}: cannot write" in result.err and names_in() == []
+
+
+@pytest.mark.parametrize("extension", ["png", "tif", "npy", "json", "dat"])
+def test_any_format_goes_through_a_pipe(extension):
+    run("invert", "--white", "255", "-o", "a.png", stdin=run(SHAPES, "--to", extension).stdout)
+    assert_same(np.asarray(Image.open("a.png")), 255 - np.asarray(Image.open(SHAPES)))
+
+
+def test_the_white_line():
+    assert run(SHAPES, "gray", "global-maxpool").out.startswith("# poolconv white=255\n")
+    assert run(SAMPLES / "badge.png", "global-maxpool").out.startswith("# poolconv white=255 alpha\n# channel 1 of 4\n")
+    for option in (["--bare"], ["--to", "csv"]):
+        assert "#" not in run(SHAPES, "gray", "global-maxpool", *option).out
+
+
+def test_streams_are_written_to():
+    os.mkfifo("fifo")
+    with subprocess.Popen([COMMAND, GRID, "maxpool", "-o", "fifo"]):
+        assert Path("fifo").read_text() == POOLED
+    assert run(GRID, "-o", "/dev/null").out == ""
+    subprocess.run(f"(echo a; {COMMAND} {GRID} maxpool -o /dev/stdout; echo b) > log", shell=True, check=True)
+    assert Path("log").read_text() == f"a\n{POOLED}b\n"
+    assert subprocess.check_output(["bash", "-c", f"{COMMAND} <(cat {GRID}) maxpool"], text=True) == POOLED
+
+
+def test_a_closed_pipe_ends_quietly():
+    result = subprocess.run(["bash", "-o", "pipefail", "-c", f"{COMMAND} {SHAPES} | head -1"], capture_output=True)
+    assert (result.returncode, result.stderr) == (0, b"")
+
+
+def on_a_terminal(*args):
+    ours, theirs = pty.openpty()
+    with subprocess.Popen([COMMAND, *args], stdin=theirs, stdout=theirs, stderr=theirs) as process:
+        os.close(theirs)
+        seen = b""
+        try:
+            while data := os.read(ours, 65536):
+                seen += data
+        except OSError:
+            os.close(ours)
+    return process.returncode, seen
+
+
+def test_terminals():
+    status, seen = on_a_terminal()
+    assert status == 0 and b"maxpool:2:stride=1" in seen
+    for args in ([SHAPES], [GRID, "--to", "png"]):
+        status, seen = on_a_terminal(*args)
+        assert status == 2 and b"-o -" in seen
+    assert on_a_terminal(GRID, "--to", "png", "-o", "-")[1].startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize(("number", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 143)])
+def test_interruption_leaves_nothing(number, status):
+    np.save("a.npy", np.zeros((4000, 4000), "f4"))
+    with subprocess.Popen([COMMAND, "a.npy", "median:41", "-o", "b.npy"], stderr=subprocess.PIPE) as process:
+        while len(names_in()) < 2 and process.poll() is None:
+            time.sleep(0.01)
+        time.sleep(0.05)
+        process.send_signal(number)
+        assert (process.wait(20), process.stderr.read(), names_in()) == (status, b"", ["a.npy"])
+
+
+def huge_headers():
+    side = 200_000
+    header = b"IHDR" + struct.pack(">IIBBBBB", side, side, 8, 0, 0, 0, 0)
+    yield b"\x89PNG\r\n\x1a\n\0\0\0\r" + header + struct.pack(">I", zlib.crc32(header)) + b"\0\0\0\0IEND\xaeB`\x82"
+    yield b"P5 200000 200000 255\n\0"
+    yield b"GIF89a\xff\xff\xff\xff\0\0\0;"
+    yield b"BM" + struct.pack("<IIIIiiHH", 54, 0, 54, 40, side, side, 1, 24) + bytes(24)
+    yield b"ncols 200000\nnrows 200000\nxllcorner 0\nyllcorner 0\ncellsize 1\n1\n"
+    with open("h.npy", "wb") as file:
+        np.lib.format.write_array_header_1_0(file, {"descr": "<f8", "fortran_order": False, "shape": (side, side)})
+    yield Path("h.npy").read_bytes()
+    for compression in (None, "zlib"):
+        tifffile.imwrite("h.tif", np.zeros((4, 4), "u1"), compression=compression, metadata=None)
+        with tifffile.TiffFile("h.tif", mode="r+") as tiff:
+            for tag in (256, 257, 278):
+                tiff.pages[0].tags[tag].overwrite(side)
+        yield Path("h.tif").read_bytes()
+
+
+def test_limits_hold_under_a_memory_cap():
+    cap = {"AS": 3 << 30}
+    for data in huge_headers():
+        result = run("-o", "out.tif", stdin=data, status=1, limits=cap)
+        assert "limit" in result.err or "truncated" in result.err
+    for source in (GRID, SAMPLES / "stack.tif"):
+        for word in ("pad:9999999", "resize:width=9999999", "adaptive-avgpool:9999999", "conv:1:pad=9999999"):
+            assert "--max-cells" in run(source, word, "-o", "out.tif", status=1, limits=cap).err
+    assert "neither text nor" in run(stdin=np.random.default_rng(0).bytes(10**6), status=1, limits=cap).err
+    assert "limit of 15" in run(GRID, "--max-cells", "15", status=1).err
+    assert "out.tif" not in names_in()
+
+
+def test_names_stay_text():
+    name = "a\x1b[31m\nb.dat"
+    Path(name).write_text("1 2\n3 \x1b]0;x\x07\n")
+    error = run(name, status=1).err
+    assert "a\\x1b[31m\\nb.dat" in error and "\x1b" not in error and "\x07" not in error
+
+
+@pytest.mark.parametrize(
+    ("args", "absent"),
+    [
+        (["--help"], "numpy"),
+        (["maxpol"], "numpy"),
+        (["maxpool:0"], "numpy"),
+        (["--list"], "numpy"),
+        ([GRID, "maxpool"], "cv2"),
+    ],
+)
+def test_only_what_is_needed_is_imported(args, absent):
+    log = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "poolconv", *args], capture_output=True, text=True
+    ).stderr
+    assert "click" in log and absent not in log and "PIL" not in log
+
+
+def test_pipeline_files():
+    Path("steps").mkdir()
+    Path("steps/my kernel.dat").write_text("2\n")
+    Path("steps/p.txt").write_text("\ufeff# it's a comment\r\nconv:@'my kernel.dat'  # doubles\r\n\r\nrelu maxpool\r\n")
+    assert run(GRID, "-p", "steps/p.txt", "flip").out == "14 10\n30 26\n"
+    Path("bad.txt").write_text("relu\nmaxpol\n")
+    assert "did you mean maxpool" in run(GRID, "-p", "bad.txt", status=2).err
+
+
+@pytest.mark.parametrize(
+    ("line", "offered"),
+    [
+        ("max", ["maxpool"]),
+        ("x maxpool:2:st", ["stride="]),
+        ("box:3:border=m", ["mirror"]),
+        ("conv:@ke", ["@kernel.dat"]),
+        ("--to we", ["webp"]),
+    ],
+)
+def test_completion_in_bash(line, offered):
+    Path("kernel.dat").touch()
+    script = f"""eval "$(_POOLCONV_COMPLETE=bash_source {COMMAND})"; compopt() {{ :; }}
+        COMP_LINE='poolconv {line}'; COMP_POINT=${{#COMP_LINE}}; _poolconv_completion {COMMAND}; echo "${{COMPREPLY[@]}}" """
+    assert subprocess.check_output(["bash", "-c", script], text=True).split() == offered
