@@ -244,5 +244,6 @@ def test_pipeline_files():
 def test_completion_in_bash(line, offered):
     Path("kernel.dat").touch()
     script = f"""eval "$(_POOLCONV_COMPLETE=bash_source {COMMAND})"; compopt() {{ :; }}
-        COMP_LINE='poolconv {line}'; COMP_POINT=${{#COMP_LINE}}; _poolconv_completion {COMMAND}; echo "${{COMPREPLY[@]}}" """
+        COMP_LINE='poolconv {line}'; COMP_POINT=${{#COMP_LINE}}
+        _poolconv_completion {COMMAND}; echo "${{COMPREPLY[@]}}" """
     assert subprocess.check_output(["bash", "-c", script], text=True).split() == offered

@@ -194,6 +194,20 @@ def test_png_of_many_strips(levels):
     assert len(zlib.decompress(stream)) == values.size + len(values)
 
 
+@pytest.mark.parametrize("kind", range(6))
+@pytest.mark.parametrize("dtype", ["uint8", "uint16"])
+def test_large_pngs_under_each_row_filter(kind, dtype):
+    values = (np.asarray(Image.open(SHAPES).resize((1500, 1400))) + random_values((1400, 1500, 3), dtype) % 3).astype(
+        dtype
+    )
+    data = imagecodecs.png_encode(values, 1, filter=8 << kind if kind < 5 else 0xF8)
+    Path("a.png").write_bytes(data)
+    assert_same(read_hwc("a.png"), values)
+    Path("a.png").write_bytes(data[: len(data) // 2] + bytes(9) + data[len(data) // 2 + 9 :])
+    with pytest.raises(DataError, match="damaged"):
+        poolconv.read("a.png")
+
+
 @corpus("photos/*.jpg")
 @pytest.mark.parametrize(
     "stages", ["crop:height=700:top=900:width=2000", "avgpool:4", "gray gaussian:1.5 sobel maxpool:2"]

@@ -122,6 +122,14 @@ def test_an_opaque_image_stays_opaque(word, dtype, white):
     np.testing.assert_allclose(result[:-1], plain, atol=1e-5 * white)
 
 
+@every_word
+def test_a_batch_equals_its_frames(word):
+    frames = np.stack([sample(word, "float64") * scale for scale in (1, -2, 3)])
+    expected = [apply(frame, word, white=255, layout="chw") for frame in frames]
+    if not word.startswith("project"):
+        np.testing.assert_allclose(apply(frames, word, white=255, layout="chw"), expected, rtol=1e-12, atol=1e-10)
+
+
 def test_a_long_pipeline_equals_its_steps():
     values = expected = random_values((90, 30), "float64")
     for _ in range(256):

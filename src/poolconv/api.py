@@ -10,15 +10,17 @@ import numpy as np
 
 from poolconv.errors import DataError, UsageError, blame
 from poolconv.formats import format_for, open_grid, save_grid
-from poolconv.formats.arrays import from_array, to_array
+from poolconv.formats.arrays import axis_order, from_array, to_array
 from poolconv.formats.files import check_target, writing
 from poolconv.grid import Grid, Meta, Spec, check_cells
 from poolconv.lazy import Array
 from poolconv.pipeline import parse, plan, split_words
 from poolconv.settings import Settings
-from poolconv.strips import running
+from poolconv.threads import in_order, running
 
 Path = str | os.PathLike[str]
+
+_GROUP_BYTES = 2 << 20
 
 
 class _Origin(NamedTuple):
@@ -58,10 +60,34 @@ class Pipeline:
     def __call__(self, array: Any, **options: Any) -> Array:
         """A new array; the one given is left as it is."""
         settings = Settings.checked(**(self._options | options))
+        with running(self._threads):
+            if self._is_small_frames(array, settings):
+                return self._as_channels(array, settings)
+            return self._run(array, settings)
+
+    def _run(self, array: Any, settings: Settings) -> Array:
         source, layout = _as_grid(array, settings)
         *_, result = plan(source, self._calls, settings)
-        with running(self._threads):
-            return _as_array(result, settings._replace(layout=layout), remember=_origin(array) is not None)
+        return _as_array(result, settings._replace(layout=layout), remember=_origin(array) is not None)
+
+    def _is_small_frames(self, array: Any, settings: Settings) -> bool:
+        batch = type(array) is np.ndarray and array.ndim == 4 and array.size > 0 and len(array) > 1
+        alike = settings.alpha != "last" and all(call.independent for call in self._calls)
+        return batch and alike and array[0].nbytes < _GROUP_BYTES
+
+    def _as_channels(self, array: Array, settings: Settings) -> Array:
+        """Planning a small frame costs more than computing it, so many run as the channels of one."""
+        order = axis_order(array.shape, settings.layout)
+        planes = array.transpose(order).transpose(0, 3, 1, 2)
+        step = _GROUP_BYTES // array[0].nbytes
+        groups = [planes[start : start + step] for start in range(0, len(planes), step)]
+
+        def run(group: Array) -> Array:
+            return self._run(group.reshape(-1, *group.shape[2:]), settings._replace(layout="chw"))
+
+        result = np.concatenate(list(in_order(run, groups, len(groups))))
+        result = result.reshape(*planes.shape[:2], *result.shape[1:])
+        return np.ascontiguousarray(result.transpose(0, 2, 3, 1)) if settings.layout == "hwc" else result
 
     apply = __call__
 

@@ -66,12 +66,13 @@ def every_nth_column(block: Array, step: int) -> Array:
     return pixels[:, ::step].copy().view(block.dtype)
 
 
-def through_opencv(call: Callable[[Array], Array], block: Array) -> Array:
-    """Apply a call that treats channels alike, without changing the block's memory order."""
-    if 1 < block.shape[2] <= _FEW_CHANNELS and is_interleaved(block):
-        return call(block)
-    planes = [call(block[..., channel])[..., None] for channel in range(block.shape[2])]
-    return planes[0] if len(planes) == 1 else stack_channels(planes, planes[0].dtype)
+def through_opencv(call: Callable[..., Array], *blocks: Array) -> Array:
+    """Apply a call that treats channels alike, without changing the blocks' memory order."""
+    channels = blocks[0].shape[2]
+    if 1 < channels <= _FEW_CHANNELS and is_interleaved(blocks[0]):
+        return call(*blocks)
+    planes = [call(*(block[..., channel] for block in blocks))[..., None] for channel in range(channels)]
+    return planes[0] if channels == 1 else stack_channels(planes, planes[0].dtype)
 
 
 def has_missing(block: Array) -> bool:

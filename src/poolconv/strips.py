@@ -3,40 +3,19 @@
 from __future__ import annotations
 
 import math
-import os
-from collections import deque
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from contextvars import ContextVar
+from collections.abc import Callable, Iterator
 from typing import TypeVar
 
 from poolconv.blocks import copy_into, empty_planes
 from poolconv.grid import Frame
 from poolconv.lazy import Array, np
+from poolconv.threads import in_order, watcher
 
 T = TypeVar("T")
 
-STRIP_BYTES = 1 << 20
+STRIP_BYTES = 2 << 20
 _LARGEST_STRIP_BYTES = 8 << 20  # past this, repeating work costs less than the memory does
 _ROWS_PER_OVERLAP = 6
-
-_threads: ContextVar[int | None] = ContextVar("threads", default=None)
-_watcher: ContextVar[Callable[[int, int], None] | None] = ContextVar("watcher", default=None)
-
-
-def core_count() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-@contextmanager
-def running(threads: int | None, watcher: Callable[[int, int], None] | None = None) -> Iterator[None]:
-    """Use this many threads (by default one a core), and tell `watcher` the rows done and due."""
-    tokens = _threads.set(threads), _watcher.set(watcher)
-    try:
-        yield
-    finally:
-        _threads.reset(tokens[0])
-        _watcher.reset(tokens[1])
 
 
 def strip_height(frame: Frame) -> int:
@@ -59,14 +38,12 @@ def map_strips(frame: Frame, work: Callable[[Array, int], T], height: int | None
             return work(rows(start, min(start + step, total)), start)
 
     starts = range(0, total, step)
-    threads = min(_threads.get() or core_count(), len(starts))
-    watcher = _watcher.get()
+    progress = watcher.get()
     if len(starts) > 1:
         _keep_strip_memory()
-    results = _in_order(compute, starts, threads) if threads > 1 else map(compute, starts)
-    for start, result in zip(starts, results, strict=True):
-        if watcher:
-            watcher(min(start + step, total), total)
+    for start, result in zip(starts, in_order(compute, starts, len(starts)), strict=True):
+        if progress:
+            progress(min(start + step, total), total)
         yield result
 
 
@@ -76,27 +53,6 @@ def collect(frame: Frame, into: Array | None = None) -> Array:
     for _ in map_strips(frame, lambda block, start: copy_into(target[start : start + len(block)], block)):
         pass
     return target
-
-
-def collect_all(frames: Sequence[Frame], into: Array) -> None:
-    for frame, target in zip(frames, into, strict=True):
-        collect(frame, target)
-
-
-def _in_order(compute: Callable[[int], T], starts: range, threads: int) -> Iterator[T]:
-    from concurrent.futures import Future, ThreadPoolExecutor
-
-    pool = ThreadPoolExecutor(threads)
-    pending: deque[Future[T]] = deque()
-    try:
-        for start in starts:
-            pending.append(pool.submit(compute, start))
-            if len(pending) > 2 * threads:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)
 
 
 def _keep_strip_memory() -> None:

@@ -14,7 +14,7 @@ from typing import Any, Protocol
 from poolconv.batch.work import Outcome, Task, Work, run_tasks
 from poolconv.errors import DataError
 from poolconv.grid import Grid
-from poolconv.strips import running
+from poolconv.threads import running
 
 _CHUNK_BYTES = 1 << 18
 _CHUNK_FILES = 64

@@ -15,7 +15,7 @@ from poolconv.batch.work import Outcome, Task, Work
 from poolconv.errors import DataError
 from poolconv.formats.files import drafting, is_stream, temporary_beside, writing
 from poolconv.job import Job
-from poolconv.strips import core_count
+from poolconv.threads import core_count
 
 
 class Destination(Protocol):

@@ -16,7 +16,7 @@ from poolconv.formats.arrays import result_shape
 from poolconv.formats.files import drafting, temporary_beside
 from poolconv.grid import Grid
 from poolconv.job import Job
-from poolconv.strips import running
+from poolconv.threads import running
 
 
 class Task(NamedTuple):

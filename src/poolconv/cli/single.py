@@ -15,7 +15,7 @@ from poolconv.formats.saving import check_options
 from poolconv.formats.table import extension_of
 from poolconv.grid import Grid
 from poolconv.settings import Settings
-from poolconv.strips import running
+from poolconv.threads import running
 
 _MOST_CELLS_ON_A_TERMINAL = 10_000
 _INSIST = "write a file with -o FILE, or insist with -o -"

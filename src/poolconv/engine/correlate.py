@@ -4,22 +4,25 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from functools import reduce
+from functools import partial, reduce
 from itertools import product
 from typing import NamedTuple
 
 from poolconv.blocks import every_nth_column, planar, through_opencv
 from poolconv.engine.ranks import window_view
-from poolconv.engine.reducers import is_wide_integer, rescued
-from poolconv.engine.window import Fit
+from poolconv.engine.reducers import is_wide_integer
+from poolconv.engine.window import Fit, Pair
 from poolconv.engine.windowed import Loop, check_exact_sum
 from poolconv.errors import DataError, counted
 from poolconv.grid import Spec
-from poolconv.lazy import Array, cv2, np
+from poolconv.lazy import Array, DType, cv2, np
 
 # From 50 cells in float64 and 130 in float32, cv2.filter2D turns to an FFT, which is neither local nor exact.
-_DIRECT_SIDE = {4: 11, 8: 7}
+_DIRECT_AREA = {4: 129, 8: 49}  # by a cell's bytes
+_TWO_PASSES_FROM = 9
 _PATCH_BYTES = 1 << 20
+
+Term = Callable[[Array], Array]
 
 
 class Separable(NamedTuple):
@@ -39,6 +42,10 @@ def _signed_sums(kernel: Array | Separable) -> tuple[float, float, bool]:
         (up, down, whole), (right, left, also) = (_signed_sums(np.asarray(part, float)) for part in kernel)
         return up * right + down * left, up * left + down * right, whole and also
     return float(kernel.clip(0).sum()), float(kernel.clip(None, 0).sum()), bool((kernel == kernel.round()).all())
+
+
+def _has_no_zero(kernel: Array | Separable, dtype: DType) -> bool:
+    return all(np.asarray(part, dtype).all() for part in (kernel if isinstance(kernel, Separable) else [kernel]))
 
 
 class _Linear(Loop):
@@ -69,8 +76,6 @@ class _Linear(Loop):
 class Correlation(_Linear):
     """Each channel under the sum of some kernels, which share a centre."""
 
-    hides_nan = True  # OpenCV passes over zero weights
-
     def __init__(
         self,
         spec: Spec,
@@ -90,61 +95,68 @@ class Correlation(_Linear):
             self.averages, self.absent = True, 0
             self.result = spec.averaged()
         self.terms = [self._term(kernel) for kernel in kernels]
+        # OpenCV passes over zero weights, and the NaN or infinity under them.
+        self.hides_nan = not any(kernel.shape == fit.size and _has_no_zero(kernel, self.takes) for kernel in kernels)
         self.zeros = None
-        if layer and not spec.bounds and not np.asarray(kernels[0]).all():
+        if layer and not spec.bounds and self.hides_nan:
             self.zeros = self._dense((np.asarray(kernels[0]) == 0).astype(float))
 
     def __call__(self, block: Array) -> Array:
         if self.gain:
             check_exact_sum(block, self.gain)
-        total = reduce(np.add, (term(block) for term in self.terms))
+        total = reduce(_add_to, (term(block) for term in self.terms))
         if self.zeros and (np.isinf(block.max()) or np.isinf(block.min())):
             total = np.where(self.zeros(np.isinf(block).astype(block.dtype)) > 0, np.nan, total)
         return total
 
-    def _term(self, kernel: Array | Separable) -> Callable[[Array], Array]:
-        top, left = ((span.size - size) // 2 for span, size in zip(self.fit.spans, kernel.shape, strict=True))
+    def _term(self, kernel: Array | Separable) -> Term:
+        rows, cols = self.fit.spans
+        top, left = (rows.size - kernel.shape[0]) // 2, (cols.size - kernel.shape[1]) // 2
         term = self._separable(kernel) if isinstance(kernel, Separable) else self._dense(kernel)
         return lambda block: term(block[top : block.shape[0] - top, left : block.shape[1] - left])
 
-    def _separable(self, kernel: Separable) -> Callable[[Array], Array]:
+    def _separable(self, kernel: Separable) -> Term:
         down, across = (np.asarray(part, self.takes) for part in kernel)
-
-        def term(block: Array) -> Array:
-            total = _valid(lambda part: cv2.sepFilter2D(part, -1, across, down, borderType=0), block, kernel.shape)
-            return every_nth_column(total[:: self.fit.rows.stride], self.fit.cols.stride)
-
-        return term
-
-    def _dense(self, kernel: Array) -> Callable[[Array], Array]:
-        """Split into pieces that are small enough for a direct sum and that each see one phase of the stride, so
-        that only the cells which the stride keeps are computed."""
         rows, cols = self.fit.spans
-        side = _DIRECT_SIDE[self.takes.itemsize]
-        spread = np.zeros(
-            [(size - 1) * span.dilation + 1 for size, span in zip(kernel.shape, (rows, cols), strict=True)], self.takes
-        )
+        if max(kernel.shape) < _TWO_PASSES_FROM and rows.stride == cols.stride == 1:
+            return partial(_valid, lambda part: cv2.sepFilter2D(part, -1, across, down, borderType=0), kernel.shape)
+        # Two passes, so that the second works only on the rows that are kept.
+        first, second = _direct(down[:, None], (rows.stride, 1)), _direct(across[None], (1, cols.stride))
+        return lambda block: second(first(block))
+
+    def _dense(self, kernel: Array) -> Term:
+        rows, cols = self.fit.spans
+        shape = (len(kernel) - 1) * rows.dilation + 1, (kernel.shape[1] - 1) * cols.dilation + 1
+        spread = np.zeros(shape, self.takes)
         spread[:: rows.dilation, :: cols.dilation] = kernel
-        tops, lefts = (
-            [first for first in range(size) if first // span.stride % side == 0]
-            for size, span in zip(spread.shape, (rows, cols), strict=True)
-        )
-        pieces = [
-            (top, left, spread[top :: rows.stride, left :: cols.stride][:side, :side])
-            for top, left in product(tops, lefts)
-        ]
-        pieces = [piece for piece in pieces if piece[2].any()] or pieces[:1]
-
-        def partial_sum(block: Array, top: int, left: int, weights: Array) -> Array:
-            height = (len(block) - len(spread)) // rows.stride + len(weights)
-            phase = every_nth_column(block[top :: rows.stride, left:][:height], cols.stride)
-            phase = phase[:, : cols.results + weights.shape[1] - 1]
-            return _valid(lambda part: cv2.filter2D(part, -1, weights, borderType=0), phase, weights.shape)
-
-        return lambda block: reduce(np.add, (partial_sum(block, *piece) for piece in pieces))
+        return _direct(spread, (rows.stride, cols.stride))
 
 
-def _valid(call: Callable[[Array], Array], block: Array, shape: Sequence[int]) -> Array:
+def _direct(kernel: Array, stride: Pair) -> Term:
+    """Splits the kernel into pieces that are small enough for a direct sum and that each see one phase of the
+    stride, so that only the cells which the stride keeps are computed."""
+    down, across = stride
+    area = _DIRECT_AREA[kernel.itemsize]
+    width = min(-(-kernel.shape[1] // across), area)
+    height = area // width
+    tops = [top for top in range(kernel.shape[0]) if top // down % height == 0]
+    lefts = [left for left in range(kernel.shape[1]) if left // across % width == 0]
+    pieces = [(top, left, kernel[top::down, left::across][:height, :width]) for top, left in product(tops, lefts)]
+    pieces = [piece for piece in pieces if piece[2].any()] or pieces[:1]
+
+    def partial_sum(block: Array, top: int, left: int, weights: Array) -> Array:
+        rows, cols = ((block.shape[k] - kernel.shape[k]) // stride[k] + weights.shape[k] for k in (0, 1))
+        phase = every_nth_column(block[top::down, left:][:rows], across)[:, :cols]
+        return _valid(lambda part: cv2.filter2D(part, -1, weights, borderType=0), weights.shape, phase)
+
+    return lambda block: reduce(_add_to, (partial_sum(block, *piece) for piece in pieces))
+
+
+def _add_to(total: Array, more: Array) -> Array:
+    return np.add(total, more, out=total)
+
+
+def _valid(call: Term, shape: Sequence[int], block: Array) -> Array:
     """The cells of an OpenCV filter's result whose windows lie inside the block."""
     height, width = shape
     result = through_opencv(call, block)
@@ -160,16 +172,24 @@ class Magnitude(Correlation):
         self.result, self.gain = spec.computed(None if largest is None else (0, largest)), 0
 
     def __call__(self, block: Array) -> Array:
-        return length(*(term(block) for term in self.terms))
+        return length(self.terms[0](block), self.terms[1](block), bounded=self.result.bounds is not None)
 
 
-def length(one: Array, other: Array) -> Array:
-    def from_squares() -> Array:
-        squares = one * one
-        squares += other * other
-        return np.sqrt(squares, out=squares)
-
-    return rescued(from_squares, lambda: np.hypot(one, other), 2)
+def length(one: Array, other: Array, bounded: bool = False) -> Array:
+    """hypot, by way of squares. Unless the values are `bounded`, those may leave the float range."""
+    # Intel's routine rounds by where in memory a row lies. The switch is this thread's own.
+    uses_ipp = cv2.ipp.useIPP()
+    cv2.ipp.setUseIPP(False)
+    try:
+        result = through_opencv(cv2.magnitude, one, other)
+    finally:
+        cv2.ipp.setUseIPP(uses_ipp)
+    smallest = math.sqrt(np.finfo(result.dtype).tiny / np.finfo(result.dtype).eps)
+    if not bounded and not (result.min() > smallest and result.max() < math.inf):
+        unsound = ((result <= smallest) & ((one != 0) | (other != 0))) | (result == math.inf)
+        if unsound.any():
+            np.hypot(one, other, out=result, where=unsound)
+    return result
 
 
 class Mixing(_Linear):

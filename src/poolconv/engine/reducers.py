@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
 from functools import cached_property, partial
 from typing import Any
 
@@ -30,18 +29,6 @@ def summed(spec: Spec, count: int) -> Spec:
 
 def is_wide_integer(spec: Spec) -> bool:
     return spec.dtype.kind != "f" and spec.dtype.itemsize >= 4
-
-
-def rescued(fast: Callable[[], Array], safe: Callable[[], Array], power: float) -> Array:
-    """A root of summed powers. Only cells whose powers left the float range take the slow, safe formula."""
-    troubles: list[str] = []
-    with np.errstate(over="call", under="call", call=lambda kind, _: troubles.append(kind)):
-        result = fast()
-    if not troubles:
-        return result
-    limits = np.finfo(result.dtype)
-    sound = np.isfinite(result) & (result > (limits.tiny / limits.eps) ** (1 / power))
-    return np.where(sound, result, safe())
 
 
 class Extreme(Loop):
@@ -132,11 +119,15 @@ class Norm(Loop):
         self.takes = self.result.dtype if power in (1, 2) else np.dtype(np.float64)
 
     def __call__(self, block: Array) -> Array:
-        return rescued(
-            lambda: slide_block(np.abs(block) ** self.power, self.fit, np.add) ** (1 / self.power),
-            lambda: slide_block(np.abs(block), self.fit, self._merge),
-            self.power,
-        )
+        troubles: list[str] = []
+        with np.errstate(over="call", under="call", call=lambda kind, _: troubles.append(kind)):
+            result = slide_block(np.abs(block) ** self.power, self.fit, np.add) ** (1 / self.power)
+        if not troubles:
+            return result
+        # Only the cells whose powers left the float range take the slow, safe formula.
+        limits = np.finfo(result.dtype)
+        sound = np.isfinite(result) & (result > (limits.tiny / limits.eps) ** (1 / self.power))
+        return np.where(sound, result, slide_block(np.abs(block), self.fit, self._merge))
 
     def _merge(self, one: Array, other: Array) -> Array:
         large, small = np.maximum(one, other), np.minimum(one, other)

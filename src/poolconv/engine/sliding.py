@@ -37,8 +37,6 @@ def slide(values: Any, length: int, axis: int, span: Span, merge: Merge) -> Any:
 def slide_block(block: Array, fit: Fit, merge: Merge) -> Array:
     """Rows first, since they are contiguous at any stride and leave less for the columns."""
     block = slide(block, block.shape[0], 0, fit.rows, merge)
-    if fit.cols.size == fit.cols.stride == 2 and block.strides[1] == block.itemsize:
-        return slide(block, block.shape[1], 1, fit.cols, merge)
     return every_nth_column(slide(block, block.shape[1], 1, fit.cols._replace(stride=1), merge), fit.cols.stride)
 
 

@@ -59,6 +59,10 @@ class Fit(NamedTuple):
     border: str
 
     @property
+    def size(self) -> Pair:
+        return self.rows.size, self.cols.size
+
+    @property
     def area(self) -> int:
         return self.rows.size * self.cols.size
 

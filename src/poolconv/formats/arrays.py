@@ -10,7 +10,7 @@ from poolconv.errors import DataError
 from poolconv.grid import EXACT_FLOAT64, Frame, Grid, Meta, Spec, check_cells
 from poolconv.lazy import Array, DType, np
 from poolconv.settings import Settings
-from poolconv.strips import collect_all
+from poolconv.strips import collect
 
 
 def usable_type(stored: DType) -> DType:
@@ -73,7 +73,8 @@ def to_array(grid: Grid, settings: Settings) -> Array:
     check_cells(spec.cells, settings.max_cells, "the result")
     values = np.empty(result_shape(grid, spec, settings.layout), spec.dtype)
     order = axis_order(values.shape, settings.layout or "chw")
-    collect_all(grid.frames, values.reshape(four_axes(values.shape)).transpose(order))
+    for frame, target in zip(grid.frames, values.reshape(four_axes(values.shape)).transpose(order), strict=True):
+        collect(frame, target)
     return values
 
 

@@ -101,7 +101,8 @@ def write(grid: Grid, output: Output) -> None:
     def encode(block: Array, start: int) -> bytes:
         # simplejpeg's encoder uses the inexact, fast DCT whatever it is told.
         pixels = levels.pixels(block, spec)
-        return imagecodecs.jpeg8_encode(pixels, output.settings.quality, optimize=False)
+        plain = pixels[..., 0] if spec.colours == 1 else pixels
+        return bytes(imagecodecs.jpeg8_encode(plain, output.settings.quality, optimize=False))
 
     for index, picture in enumerate(map_strips(frame, encode, units_down * unit)):
         segments = list(_segments(picture))

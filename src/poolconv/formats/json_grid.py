@@ -17,6 +17,7 @@ from poolconv.settings import Settings
 from poolconv.strips import collect
 
 _AXES = {2: "hw", 3: "chw", 4: "nchw"}
+_NOT_FINITE = (b"null", b'"Infinity"', b'"-Infinity"')
 
 
 def parse(text: str, settings: Settings) -> Grid:
@@ -109,10 +110,8 @@ def write(grid: Grid, output: Output) -> None:
     for frame in grid.frames:
         values = collect(frame)
         for channel in range(spec.channels):
-            for rows in printed_rows(
-                values[..., channel], output.settings.decimals, b"null", b'"Infinity"', b'"-Infinity"'
-            ):
-                output.file.write(lead + rows.replace(b",", b", "))
+            for rows in printed_rows(values[..., channel], b",", output.settings.decimals, _NOT_FINITE):
+                output.file.write(lead + rows[:-1].replace(b",", b", ").replace(b"\n", b"], ["))
                 lead = b"], ["
             lead = b"]], [["
         lead = b"]]], [[["

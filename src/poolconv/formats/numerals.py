@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
+from poolconv.grid import EXACT_FLOAT32
 from poolconv.lazy import Array, np
 
 _MISSING = ("", "NA", "N/A", "#N/A", "NULL", "None", "<NA>")
@@ -37,27 +37,37 @@ def show(value: float) -> str:
     return repr(float(value) + 0).removesuffix(".0")
 
 
-def printed_rows(plane: Array, decimals: int | None, nan: bytes, inf: bytes, minus_inf: bytes) -> Iterator[bytes]:
-    """Runs of rows as `1,2],[3,4`, in the shortest digits that read back exactly."""
-    import orjson
-
+def printed_rows(plane: Array, separator: bytes, decimals: int | None, words: Sequence[bytes]) -> Iterator[bytes]:
+    """Runs of lines, in the shortest digits that read back exactly. `words` stand for NaN, inf and -inf."""
     height = max(_CELLS_AT_ONCE // plane.shape[1], 1)
     for start in range(0, len(plane), height):
         part = plane[start : start + height]
-        if part.dtype.kind != "f":
-            yield orjson.dumps(np.ascontiguousarray(part), option=orjson.OPT_SERIALIZE_NUMPY)[2:-2]
-            continue
-        part = np.add(part if decimals is None else _rounded(part, decimals), 0, order="C")  # adding 0 clears -0
-        text = orjson.dumps(part, option=orjson.OPT_SERIALIZE_NUMPY)
-        if (part == np.floor(part)).any():
-            text = text.replace(b".0,", b",").replace(b".0]", b"]")
+        if part.dtype.kind == "f":
+            part = (part if decimals is None else _rounded(part, decimals)) + 0  # adding 0 clears -0
+            if (part == np.floor(part)).all() and np.abs(part).max() <= EXACT_FLOAT32:
+                part = part.astype(np.int32)
+        text = _lines(part, separator)
         odd = part[~np.isfinite(part)]  # orjson writes all of these as null
         if np.isinf(odd).any():
-            words = [nan if math.isnan(value) else inf if value > 0 else minus_inf for value in odd.tolist()]
-            text = b"".join(piece + word for piece, word in zip(text.split(b"null"), [*words, b""], strict=True))
+            spelled = [words[(value > 0) + 2 * (value < 0)] for value in odd.tolist()]
+            text = b"".join(piece + word for piece, word in zip(text.split(b"null"), [*spelled, b""], strict=True))
         elif odd.size:
-            text = text.replace(b"null", nan)
-        yield text[2:-2]
+            text = text.replace(b"null", words[0])
+        yield text
+
+
+def _lines(part: Array, separator: bytes) -> bytes:
+    """orjson prints the digits. Its punctuation is edited as an array, which is much faster than bytes.replace."""
+    import orjson
+
+    text = np.frombuffer(orjson.dumps(part.ravel(), option=orjson.OPT_SERIALIZE_NUMPY), np.uint8).copy()
+    text[-1] = ord(",")
+    ends = np.flatnonzero(text == ord(","))
+    text[ends] = ord(separator)
+    text[ends[part.shape[1] - 1 :: part.shape[1]]] = ord("\n")
+    whole = ends[(text[ends - 2] == ord(".")) & (text[ends - 1] == ord("0"))]
+    text[whole - 2] = text[whole - 1] = 0
+    return text[1:].tobytes().replace(b"\0", b"")
 
 
 def _rounded(values: Array, decimals: int) -> Array:

@@ -6,29 +6,21 @@ import struct
 from contextlib import suppress
 from typing import BinaryIO
 
+import imagecodecs
 from isal import isal_zlib
 
 from poolconv.errors import DataError
-from poolconv.formats.decoding import cut_short, decoding
+from poolconv.formats import png_bands
+from poolconv.formats.decoding import decoding
 from poolconv.formats.pictures import exif_orientation, picture_spec, upright
+from poolconv.formats.png_chunks import chunks_of
 from poolconv.grid import Grid, Meta, check_cells
 from poolconv.lazy import Array
 from poolconv.settings import Settings
 
-CHANNELS = {0: 1, 2: 3, 3: 3, 4: 2, 6: 4}  # by colour type
+_PALETTE = 3
+_CHANNELS = {0: 1, 2: 3, 3: 3, 4: 2, 6: 4}  # by colour type
 _LARGEST_PROFILE = 1 << 24
-
-
-def _chunks(data: bytes) -> dict[bytes, list[memoryview]]:
-    chunks: dict[bytes, list[memoryview]] = {}
-    position, view = 8, memoryview(data)
-    while b"IEND" not in chunks:
-        if position + 12 > len(data):
-            raise cut_short("PNG")
-        length, kind = struct.unpack_from(">I4s", data, position)
-        chunks.setdefault(kind, []).append(view[position + 8 : position + 8 + length])
-        position += length + 12
-    return chunks
 
 
 def read(file: BinaryIO, settings: Settings) -> Grid:
@@ -36,10 +28,10 @@ def read(file: BinaryIO, settings: Settings) -> Grid:
     if len(data) >= 24:
         cols, rows = struct.unpack_from(">II", data, 16)
         check_cells(rows * cols, settings.max_cells, "it")
-    chunks = _chunks(data)
+    chunks = chunks_of(data)
     with decoding("PNG"):
-        cols, rows, bits, colour_type = struct.unpack_from(">IIBB", chunks[b"IHDR"][0])
-        channels = CHANNELS[colour_type] + (b"tRNS" in chunks and colour_type < 4)
+        cols, rows, bits, colour_type, interlaced = struct.unpack_from(">IIBBxxB", chunks[b"IHDR"][0])
+        channels = _CHANNELS[colour_type] + (b"tRNS" in chunks and colour_type < 4)
         if b"acTL" in chunks and struct.unpack_from(">I", chunks[b"acTL"][0])[0] > 1:
             if bits == 16:
                 raise DataError("it is an animated PNG of 16 bits, which poolconv cannot read at full depth")
@@ -52,8 +44,9 @@ def read(file: BinaryIO, settings: Settings) -> Grid:
     spec = picture_spec((rows, cols, channels), "uint16" if bits == 16 else "uint8", alpha=channels in (2, 4), icc=icc)
 
     def load() -> Array:
-        import imagecodecs
-
+        if bits >= 8 and colour_type != _PALETTE and b"tRNS" not in chunks and not interlaced:
+            with decoding("PNG"):
+                return png_bands.decode(bytes(chunks[b"IHDR"][0]), chunks[b"IDAT"], spec)
         with decoding("PNG", "imagecodecs"):
             return imagecodecs.png_decode(data).reshape(spec.shape)
 

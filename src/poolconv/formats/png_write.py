@@ -10,21 +10,15 @@ from zlib_ng import zlib_ng
 
 from poolconv.formats.levels import Levels, check_colours
 from poolconv.formats.metadata import kept_exif, profile_for
+from poolconv.formats.png_chunks import PAETH_FILTER, SIGNATURE, SUB_FILTER, chunk
 from poolconv.formats.saving import Output
 from poolconv.grid import Grid
 from poolconv.lazy import Array, np
 from poolconv.strips import map_strips, strip_height
 
 _COLOUR_TYPES = {1: 0, 2: 4, 3: 2, 4: 6}  # by channels
-_SUB, _PAETH = 1, 4
 _ADLER_BASE = 65521
 _SMALLEST_PIECE = 1 << 16  # bytes; each piece pays for its own code tables and first row
-
-
-def chunk(kind: bytes, body: bytes) -> bytes:
-    return b"".join(
-        [struct.pack(">I", len(body)), kind, body, struct.pack(">I", isal_zlib.crc32(body, isal_zlib.crc32(kind)))]
-    )
 
 
 def write(grid: Grid, output: Output) -> None:
@@ -40,7 +34,7 @@ def write(grid: Grid, output: Output) -> None:
         return chunk(b"IDAT", _deflated(lines, output.settings.compression)), isal_zlib.adler32(lines.data), lines.size
 
     head = struct.pack(">IIBBBBB", spec.cols, spec.rows, 8 * levels.dtype.itemsize, _COLOUR_TYPES[channels], 0, 0, 0)
-    lead = b"\x89PNG\r\n\x1a\n" + chunk(b"IHDR", head)
+    lead = SIGNATURE + chunk(b"IHDR", head)
     if profile := profile_for(spec):
         lead += chunk(b"iCCP", b"ICC profile\0\0" + zlib_ng.compress(profile))
     if exif := kept_exif(grid, output.settings):
@@ -60,7 +54,7 @@ def write(grid: Grid, output: Output) -> None:
 def _filtered(rows: Array, step: int) -> Array:
     """Paeth's filter, but for the first row, which must not depend on the strip above."""
     lines = np.empty((len(rows), rows.shape[1] + 1), np.uint8)
-    lines[:, 0], lines[0, 0] = _PAETH, _SUB
+    lines[:, 0], lines[0, 0] = PAETH_FILTER, SUB_FILTER
     lines[0, 1 : 1 + step] = rows[0, :step]
     np.subtract(rows[0, step:], rows[0, :-step], out=lines[0, 1 + step :])
     np.subtract(rows[1:, :step], rows[:-1, :step], out=lines[1:, 1 : 1 + step])

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import re
 import struct
-from itertools import chain
+from itertools import chain, starmap
 
 from poolconv.errors import DataError, counted, excerpt
 from poolconv.formats.arrays import exact_numbers, rounds_as_float
@@ -116,8 +116,10 @@ class Numbers:
         widths = set(map(len, rows))
         if 0 in widths or (not self.settings.shape and widths != {(self.width or len(rows[0]) + trailing) - trailing}):
             return False
-        flat = list(chain.from_iterable(rows))
-        values = np.array(flat, float) if gaps else np.frombuffer(struct.pack(f"{len(flat)}d", *flat))
+        if gaps or len(widths) > 1:
+            values = np.array(list(chain.from_iterable(rows)), float)
+        else:
+            values = np.frombuffer(b"".join(starmap(struct.Struct(f"{len(rows[0])}d").pack, rows)))
         if (np.abs(values) >= EXACT_FLOAT64).any() and re.search(r"(?<![\d.])\d{16}", lines):
             return False
         if trailing:

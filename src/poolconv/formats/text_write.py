@@ -14,8 +14,7 @@ SEPARATORS = {"dat": b" ", "txt": b" ", "csv": b",", "tsv": b"\t"}
 
 
 def write_rows(file: BinaryIO, plane: Array, separator: bytes, decimals: int | None, nan: bytes = b"nan") -> None:
-    for rows in printed_rows(plane, decimals, nan, b"inf", b"-inf"):
-        file.write(rows.replace(b"],[", b"\n").replace(b",", separator) + b"\n")
+    file.writelines(printed_rows(plane, separator, decimals, (nan, b"inf", b"-inf")))
 
 
 def write(grid: Grid, output: Output) -> None:

@@ -46,8 +46,8 @@ class Example(NamedTuple):
 
 
 class Stage:
-    def __init__(self, function: Callable[..., Step | Projection], example: Example) -> None:
-        self.function, self.example = function, example
+    def __init__(self, function: Callable[..., Step | Projection], example: Example, independent: bool) -> None:
+        self.function, self.example, self.independent = function, example, independent
         self.name = function.__name__.rstrip("_").replace("_", "-")
         self.family = function.__module__.rpartition(".")[2]
 
@@ -74,11 +74,12 @@ class Stage:
 STAGES: dict[str, Stage] = {}
 
 
-def stage(word: str, given: str, result: str) -> Callable[[Builder], Builder]:
-    """Declare a stage, with a worked example: `word` turns the grid `given` into `result`."""
+def stage(word: str, given: str, result: str, independent: bool = True) -> Callable[[Builder], Builder]:
+    """Declare a stage, with a worked example: `word` turns the grid `given` into `result`. A stage is
+    `independent` if it treats every channel of every frame alike, whatever the others hold."""
 
     def register(function: Builder) -> Builder:
-        declared = Stage(function, Example(word, given, result))
+        declared = Stage(function, Example(word, given, result), independent)
         STAGES[declared.name] = declared
         return function
 

@@ -114,7 +114,7 @@ def transpose() -> Step:
     return rearranged(describe, lambda values: values.transpose(1, 0, 2))
 
 
-@stage("flatten", "1 2 / 3 4 | 5 6 / 7 8", "1 2 3 4 5 6 7 8")
+@stage("flatten", "1 2 / 3 4 | 5 6 / 7 8", "1 2 3 4 5 6 7 8", independent=False)
 def flatten() -> Step:
     """All cells in one row, channel after channel, as in PyTorch."""
 

@@ -136,7 +136,7 @@ def global_avgpool() -> Step:
     return adaptive((1, 1), "mean")
 
 
-@stage("project:max", "1 5 / 3 0 || 4 2 / 1 6", "4 5 / 3 6")
+@stage("project:max", "1 5 / 3 0 || 4 2 / 1 6", "4 5 / 3 6", independent=False)
 def project(how: Annotated[str, choice("max", "min", "mean", "sum"), "what to take"] = "max") -> Projection:
     """Pool across the frames of a stack, leaving one frame."""
     return Projection(how)

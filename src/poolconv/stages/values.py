@@ -33,7 +33,7 @@ _LIMITS = two(
 _RANGE = two(NUMBER, "LO,HI, two finite numbers with LO below HI", lambda low, high: low < high)
 
 
-@stage("gray", "100 0 | 100 0 | 100 100", "100 11.4")
+@stage("gray", "100 0 | 100 0 | 100 100", "100 11.4", independent=False)
 def gray() -> Step:
     """Colour to grey: 0.299 R + 0.587 G + 0.114 B, unrounded.
 
@@ -66,7 +66,7 @@ def gray() -> Step:
     return pointwise(plan)
 
 
-@stage("channel:2", "1 2 | 3 4 | 5 6", "3 4")
+@stage("channel:2", "1 2 | 3 4 | 5 6", "3 4", independent=False)
 def channel(number: Annotated[int, COUNT, "which one, counting from 1"]) -> Step:
     """Keep one channel.
 
@@ -242,7 +242,7 @@ def normalize(
     return measured(describe, measure)
 
 
-@stage("colormap:gray", "0 1 5", "0 51 255 | 0 51 255 | 0 51 255")
+@stage("colormap:gray", "0 1 5", "0 51 255 | 0 51 255 | 0 51 255", independent=False)
 def colormap(
     name: Annotated[str, choice(*COLORMAPS), "the colour map"] = "viridis",
     *,

@@ -32,6 +32,13 @@ class Call(NamedTuple):
         return ":".join(pieces)
 
     @property
+    def independent(self) -> bool:
+        """As declared, unless weights or a list of biases tell channels apart."""
+        bias = self.values.get("bias")
+        apart = any(each.values.ndim > 2 for each in self.weights) or (bias is not None and bias.values.size > 1)
+        return STAGES[self.name].independent and not apart
+
+    @property
     def weights(self) -> list[Weights]:
         return [value for value in self.values.values() if isinstance(value, Weights)]
 

@@ -1,0 +1,84 @@
+"""Decoding a PNG on several threads. libpng spends its time undoing row filters, and a band of rows needs only the
+row above it for that, or nothing if its first row is filtered along itself. So ISA-L inflates the stream into bands,
+and each goes to libpng as a small, uncompressed PNG of its own."""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Iterator, Sequence
+from threading import Event
+
+import imagecodecs
+from isal import isal_zlib
+from zlib_ng import zlib_ng
+
+from poolconv.formats.png_chunks import SIGNATURE, SUB_FILTER, chunk
+from poolconv.grid import Spec
+from poolconv.lazy import Array, np
+from poolconv.threads import in_order
+
+_BAND_BYTES = 1 << 20
+_FEED_BYTES = 1 << 16
+
+
+def decode(header: bytes, stream: Sequence[memoryview], spec: Spec) -> Array:
+    """For pictures that are not interlaced and whose samples are whole bytes."""
+    values = np.empty(spec.shape, spec.dtype)
+    line = 1 + values[0].nbytes
+    done: dict[int, Event] = {}  # by the row after a band's last
+
+    def bands() -> Iterator[tuple[int, bytes]]:
+        top = 0
+        for band in _bands(_inflated(stream, spec.rows * line), line):
+            done[top + len(band) // line] = Event()
+            yield top, band
+            top += len(band) // line
+
+    def unfilter(item: tuple[int, bytes]) -> None:
+        top, band = item
+        bottom = top + len(band) // line
+        try:
+            if top and band[0] > SUB_FILTER:
+                done[top].wait()
+                top -= 1
+                band = b"\0" + values[top].astype(spec.dtype.newbyteorder(">")).tobytes() + band
+            head = chunk(b"IHDR", header[:4] + struct.pack(">I", bottom - top) + header[8:])
+            picture = b"".join([SIGNATURE, head, chunk(b"IDAT", zlib_ng.compress(band, 0)), chunk(b"IEND", b"")])
+            values[top:bottom] = imagecodecs.png_decode(picture).reshape(-1, spec.cols, spec.channels)
+        finally:
+            done[bottom].set()
+
+    for _ in in_order(unfilter, bands(), values.nbytes // _BAND_BYTES):
+        pass
+    return values
+
+
+def _inflated(stream: Sequence[memoryview], size: int) -> Iterator[bytes]:
+    inflater = isal_zlib.decompressobj()
+    for body in stream:
+        for start in range(0, len(body), _FEED_BYTES):
+            rest: bytes | memoryview = body[start : start + _FEED_BYTES]
+            while not inflater.eof and (piece := inflater.decompress(rest, _BAND_BYTES)):
+                size -= len(piece)
+                if size < 0:
+                    raise ValueError("it has more pixels than its header gives")
+                rest = inflater.unconsumed_tail
+                yield piece
+    if size or not inflater.eof:
+        raise ValueError("its pixels end early")
+
+
+def _bands(pieces: Iterator[bytes], line: int) -> Iterator[bytes]:
+    """Runs of whole rows, ending where possible before a row that needs no other."""
+    pending = bytearray()
+    for piece in pieces:
+        pending += piece
+        if len(pending) >= max(_BAND_BYTES, 2 * line):
+            filters = pending[::line]
+            free = max(filters.rfind(kind) for kind in range(SUB_FILTER + 1))
+            if free > 0 or len(pending) >= 4 * _BAND_BYTES:
+                end = (free if free > 0 else len(pending) // line) * line
+                yield bytes(memoryview(pending)[:end])
+                del pending[:end]
+    if pending:
+        yield bytes(pending)

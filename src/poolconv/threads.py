@@ -1,0 +1,86 @@
+"""An ordered map over threads. The caller's thread works too: waking a thread costs about as much as a strip does, so
+an executor that only hands work out and waits gains little on two cores."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any, TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+Watcher = Callable[[int, int], None]
+
+_threads: ContextVar[int | None] = ContextVar("threads", default=None)
+watcher: ContextVar[Watcher | None] = ContextVar("watcher", default=None)
+
+
+def core_count() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@contextmanager
+def running(threads: int | None, progress: Watcher | None = None) -> Iterator[None]:
+    """Use this many threads (by default one a core), and tell `progress` the rows done and due."""
+    tokens = _threads.set(threads), watcher.set(progress)
+    try:
+        yield
+    finally:
+        _threads.reset(tokens[0])
+        watcher.reset(tokens[1])
+
+
+def in_order(compute: Callable[[Item], Result], items: Iterable[Item], count: int) -> Iterator[Result]:
+    """map(compute, items), for about `count` items, of which only a few are under way or waiting at a time."""
+    threads = min(_threads.get() or core_count(), count)
+    return _on_threads(compute, iter(items), threads) if threads > 1 else map(compute, items)
+
+
+def _on_threads(compute: Callable[[Item], Result], items: Iterator[Item], threads: int) -> Iterator[Result]:
+    from queue import SimpleQueue
+    from threading import Lock, Semaphore, Thread
+
+    room, turn = Semaphore(2 * threads + 2), Lock()
+    finished: SimpleQueue[tuple[int, Any, Exception | None]] = SimpleQueue()
+    taken, stopped = 0, False
+
+    def work_once() -> None:
+        nonlocal taken, stopped
+        try:
+            with turn:
+                index, taken = taken, taken + 1
+                item = next(items)
+            with running(1):  # only one level runs in parallel
+                finished.put((index, compute(item), None))
+        except Exception as error:  # the end of the items travels this way too
+            stopped = True
+            finished.put((index, None, error))
+
+    def help_out() -> None:
+        while room.acquire() and not stopped:
+            work_once()
+
+    for _ in range(threads - 1):
+        Thread(target=help_out, daemon=True).start()
+    waiting: dict[int, tuple[Any, Exception | None]] = {}
+    due = 0
+    try:
+        while True:
+            while due not in waiting:
+                if finished.empty() and not stopped and room.acquire(blocking=False):
+                    work_once()
+                index, *outcome = finished.get()
+                waiting[index] = outcome[0], outcome[1]
+            result, error = waiting.pop(due)
+            if isinstance(error, StopIteration):
+                return
+            if error:
+                raise error
+            due += 1
+            room.release()
+            yield result
+    finally:
+        stopped = True
+        room.release(threads)
