@@ -14,6 +14,9 @@ from benchmarks.harness import Call, check_agreement, heading, row
 from poolconv.stages import STAGES
 
 _HEAVY = ("median:15", "medianpool", "modepool", "disk", "@large")  # peers need minutes at full size
+# Of the largest value. Canny's peers pick other cells on ties, and PyTorch adds large bins and places taps in float32.
+_TOLERANCES = {"canny": 0.05, "colormap": 2e-3, "adaptive-avg": 1e-3, "global-avg": 1e-3, "resize": 1e-4}
+_TOLERANCES["threshold:otsu"] = 1e-3  # scikit-image weighs the histogram in float32, and can land a level away
 
 
 def run(bench):
@@ -51,7 +54,7 @@ def _cell(bench, word, values, opencv, others):
     ours, result = times.pop("poolconv"), calls["poolconv"].result
     scale = np.abs(result).max()
     for index in times:
-        tolerance = 0.05 if word == "canny" else 2e-3 if word.startswith("colormap") else 1e-5
+        tolerance = next((value for start, value in _TOLERANCES.items() if word.startswith(start)), 1e-5)
         check_agreement(
             f"{word} on {values.dtype}",
             f"peer {index}",

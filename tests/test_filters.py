@@ -153,7 +153,7 @@ def test_gradients_of_extreme_values(value):
 
 
 def test_canny_finds_the_edges_of_scikit_image():
-    picture = np.asarray(apply(read(SAMPLES / "shapes.png"), "gray"), float)
+    picture = np.asarray(apply(read(SAMPLES / "shapes.png"), "gray")[0], float)
     ours = apply(picture, "canny:1.5:low=25:high=50") > 0
     theirs = feature.canny(picture, 1.5, 25, 50, mode="reflect")
     assert 0.8 < ours.sum() / theirs.sum() < 1.2

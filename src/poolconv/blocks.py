@@ -75,6 +75,13 @@ def through_opencv(call: Callable[..., Array], *blocks: Array) -> Array:
     return planes[0] if channels == 1 else stack_channels(planes, planes[0].dtype)
 
 
+def valid_part(call: Callable[[Array], Array], window: Sequence[int], block: Array) -> Array:
+    """The cells of an OpenCV filter's result whose windows lie inside the block."""
+    height, width = window
+    result = through_opencv(call, block)
+    return result[height // 2 : len(block) - (height - 1) // 2, width // 2 : block.shape[1] - (width - 1) // 2]
+
+
 def has_missing(block: Array) -> bool:
     return block.dtype.kind == "f" and bool(np.isnan(block.max()))
 

@@ -60,6 +60,10 @@ class Spec(NamedTuple):
         return self.rows * self.cols * self.channels
 
     @property
+    def row_bytes(self) -> int:
+        return self.cols * self.channels * self.dtype.itemsize
+
+    @property
     def colours(self) -> int:
         return self.channels - self.alpha
 

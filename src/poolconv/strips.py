@@ -21,7 +21,7 @@ _ROWS_PER_OVERLAP = 6
 def strip_height(frame: Frame) -> int:
     """Depends on the plan alone, never on the number of threads, so that they cannot change a bit."""
     spec = frame.spec
-    row_cost = max(frame.row_cost, spec.cols * spec.channels * spec.dtype.itemsize)
+    row_cost = max(frame.row_cost, spec.row_bytes)
     for_overlap = min(_ROWS_PER_OVERLAP * frame.overlap, max(_LARGEST_STRIP_BYTES / row_cost, 2 * frame.overlap))
     height = max(STRIP_BYTES / row_cost, for_overlap, 1)
     count = math.ceil(spec.rows / height)

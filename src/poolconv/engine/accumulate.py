@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import reduce
 from typing import Any, NamedTuple
 
-from poolconv.blocks import cast, empty_planes
+from poolconv.blocks import cast, empty_like, empty_planes
 from poolconv.engine.cells import Gather, Layer, combine
 from poolconv.engine.fuse import Context, Step
 from poolconv.engine.reducers import beaten_by_all, is_wide_integer, summed
@@ -16,6 +16,8 @@ from poolconv.errors import blame
 from poolconv.grid import Frame, Grid, Rows, Spec, check_cells, rows_of
 from poolconv.lazy import Array, np
 from poolconv.strips import map_strips
+
+_FEW_BINS = 16
 
 
 class _Accumulation(Gather):
@@ -53,24 +55,20 @@ class _Bins(_Accumulation):
 
     def accumulate(self, layer: Layer, merge: Any) -> Array:
         tops, bottoms = self.rows.T
-        column_edges = self.cols.reshape(-1)
 
         def partial_bins(block: Array, start: int) -> tuple[int, Array]:
             values = layer(block)
             if merge is np.add and values.itemsize == 8:
                 values = cast(values, np.float64)
             first, last = np.searchsorted(bottoms, start, "right"), np.searchsorted(tops, start + len(block))
-            # One spare column, since reduceat takes no index past the end.
-            lines = np.zeros((last - first, values.shape[1] + 1, values.shape[2]), _merged_type(values, merge))
-            for line, (top, bottom) in zip(lines, self.rows[first:last] - start, strict=True):
-                part = values[max(top, 0) : bottom]
-                line[:-1] = merge.reduce(part, axis=0, dtype=_partial_type(part, merge))
-            return int(first), merge.reduceat(lines, column_edges, axis=1)[:, ::2]
+            lines = _merge_bins(values, (self.rows[first:last] - start).clip(0, len(block)), merge)
+            bins = _merge_bins(np.ascontiguousarray(lines.transpose(1, 2, 0)), self.cols, merge)
+            return int(first), bins.transpose(2, 0, 1).astype(_merged_type(values, merge))
 
         result, done = None, 0
         for first, bins in map_strips(self.frames[0], partial_bins):
             if result is None:
-                result = np.empty((len(self.rows), *bins.shape[1:]), bins.dtype)
+                result = empty_planes((len(self.rows), *bins.shape[1:]), bins.dtype)
             begun = done - first
             merge(result[first:done], bins[:begun], out=result[first:done])
             result[done : first + len(bins)] = bins[begun:]
@@ -86,6 +84,21 @@ def _bin_edges(length: int, count: int) -> Array:
     """PyTorch's bins: from the floor of i * length / count to the ceiling of (i + 1) * length / count."""
     marks = np.arange(count + 1) * length
     return np.stack([marks[:-1] // count, -(-marks[1:] // count)], axis=1)
+
+
+def _merge_bins(values: Array, edges: Array, merge: Any) -> Array:
+    """Merge the runs that `edges` give along the first axis, looping over whichever are fewer: runs, or lengths."""
+    starts, lengths = edges[:, 0], edges[:, 1] - edges[:, 0]
+    dtype = _partial_type(values, merge)
+    result = np.empty_like(values, dtype, shape=(len(edges), *values.shape[1:]))
+    if len(edges) <= _FEW_BINS:
+        for merged, (start, stop) in zip(result, edges, strict=True):
+            merge.reduce(values[start:stop], axis=0, dtype=dtype, out=merged)
+    else:
+        for length in np.unique(lengths):
+            alike = np.flatnonzero(lengths == length)
+            result[alike] = merge.reduce(values[starts[alike] + np.arange(length)[:, None]], axis=0, dtype=dtype)
+    return result
 
 
 def _merged_type(values: Array, merge: Any) -> Any:
@@ -128,9 +141,12 @@ class _Stack(_Accumulation):
             fresh, start = result is None, 0
             for values in map_strips(frame, derive):
                 if result is None:
-                    result = empty_planes((frame.spec.rows, *values.shape[1:]), values.dtype)
+                    result = empty_like(values, (frame.spec.rows, *values.shape[1:]), values.dtype)
                 part = result[start : start + len(values)]
-                part[...] = values if fresh else merge(part, values)
+                if fresh:
+                    part[...] = values
+                else:
+                    merge(part, values, out=part)
                 start += len(values)
             return result
 

@@ -8,7 +8,7 @@ from functools import partial, reduce
 from itertools import product
 from typing import NamedTuple
 
-from poolconv.blocks import every_nth_column, planar, through_opencv
+from poolconv.blocks import every_nth_column, planar, through_opencv, valid_part
 from poolconv.engine.ranks import window_view
 from poolconv.engine.reducers import is_wide_integer
 from poolconv.engine.window import Fit, Pair
@@ -20,6 +20,7 @@ from poolconv.lazy import Array, DType, cv2, np
 # From 50 cells in float64 and 130 in float32, cv2.filter2D turns to an FFT, which is neither local nor exact.
 _DIRECT_AREA = {4: 129, 8: 49}  # by a cell's bytes
 _TWO_PASSES_FROM = 9
+_SLAB_BYTES = 1 << 17
 _PATCH_BYTES = 1 << 20
 
 Term = Callable[[Array], Array]
@@ -119,7 +120,7 @@ class Correlation(_Linear):
         down, across = (np.asarray(part, self.takes) for part in kernel)
         rows, cols = self.fit.spans
         if max(kernel.shape) < _TWO_PASSES_FROM and rows.stride == cols.stride == 1:
-            return partial(_valid, lambda part: cv2.sepFilter2D(part, -1, across, down, borderType=0), kernel.shape)
+            return partial(valid_part, lambda part: cv2.sepFilter2D(part, -1, across, down, borderType=0), kernel.shape)
         # Two passes, so that the second works only on the rows that are kept.
         first, second = _direct(down[:, None], (rows.stride, 1)), _direct(across[None], (1, cols.stride))
         return lambda block: second(first(block))
@@ -147,20 +148,24 @@ def _direct(kernel: Array, stride: Pair) -> Term:
     def partial_sum(block: Array, top: int, left: int, weights: Array) -> Array:
         rows, cols = ((block.shape[k] - kernel.shape[k]) // stride[k] + weights.shape[k] for k in (0, 1))
         phase = every_nth_column(block[top::down, left:][:rows], across)[:, :cols]
-        return _valid(lambda part: cv2.filter2D(part, -1, weights, borderType=0), weights.shape, phase)
+        return valid_part(partial(_filter, weights), weights.shape, phase)
 
     return lambda block: reduce(_add_to, (partial_sum(block, *piece) for piece in pieces))
 
 
+def _filter(weights: Array, part: Array) -> Array:
+    if len(weights) < _TWO_PASSES_FROM or weights.shape[1] > 1:
+        return cv2.filter2D(part, -1, weights, borderType=0)
+    # A tall kernel's rows stay in cache only if they are short.
+    result = np.empty(part.shape, part.dtype)
+    width = max(_SLAB_BYTES // len(weights), 2048) // part[0, 0].nbytes
+    for left in range(0, part.shape[1], width):
+        cv2.filter2D(part[:, left : left + width], -1, weights, result[:, left : left + width], borderType=0)
+    return result
+
+
 def _add_to(total: Array, more: Array) -> Array:
     return np.add(total, more, out=total)
-
-
-def _valid(call: Term, shape: Sequence[int], block: Array) -> Array:
-    """The cells of an OpenCV filter's result whose windows lie inside the block."""
-    height, width = shape
-    result = through_opencv(call, block)
-    return result[height // 2 : len(block) - (height - 1) // 2, width // 2 : block.shape[1] - (width - 1) // 2]
 
 
 class Magnitude(Correlation):

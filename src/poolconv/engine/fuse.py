@@ -14,6 +14,7 @@ from poolconv.strips import collect
 # A long pipeline's overlaps add up. Past this many rows, it is cheaper to hold a frame and start a new run.
 _LONGEST_OVERLAP = 48
 _LARGEST_HELD_BY_CHOICE = 128 << 20
+_LARGEST_SHRINK = 4
 
 
 class Context(NamedTuple):
@@ -35,6 +36,7 @@ class RowOp(NamedTuple):
     needs: Callable[[int, int], tuple[int, int]] = lambda start, stop: (start, stop)
     step: float = 1  # input rows a result row
     extent: float = 1  # input rows under one result row
+    copies: bool = True  # false if it shrinks its input without first making anything as large
 
 
 class _Run:
@@ -64,7 +66,8 @@ def fuse(frame: Frame, context: Context, spec: Spec, op: RowOp) -> Frame:
     if overlap and frame.overlap > _LONGEST_OVERLAP and given.cells * given.dtype.itemsize < _LARGEST_HELD_BY_CHOICE:
         frame = held(frame, context._replace(max_held=given.cells))
     run = frame.open if isinstance(frame.open, _Run) else _Run(frame, ())
-    row_cost = max(frame.row_cost, given.cols * given.channels * max(given.dtype.itemsize, spec.dtype.itemsize))
+    row_bytes = given.cols * given.channels * max(given.dtype.itemsize, spec.dtype.itemsize)
+    row_cost = max(frame.row_cost, row_bytes / (1 if op.copies else min(op.step, _LARGEST_SHRINK)))
     ops = (*run.ops, (context.stage, op))
     return Frame(spec, _Run(run.source, ops), row_cost * op.step, (frame.overlap + overlap) / op.step)
 

@@ -5,13 +5,15 @@ from __future__ import annotations
 import math
 from itertools import product
 
-from poolconv.blocks import cast, empty_planes, has_missing, planar, through_opencv
+from poolconv.blocks import cast, empty_planes, has_missing, planar, valid_part
+from poolconv.engine.reducers import is_wide_integer
 from poolconv.engine.window import Fit
 from poolconv.engine.windowed import Loop
 from poolconv.grid import Spec
 from poolconv.lazy import Array, cv2, np
 
 _CELLS_AT_ONCE = 1 << 17  # windows are copied out a few at a time, so memory does not grow with their area
+_LARGEST_NETWORK = 9
 _LARGEST_OPENCV_MEDIAN = 255  # its histograms count in 16 bits
 
 
@@ -60,16 +62,17 @@ class Median(_Ranked):
         self.picks = upper or (fit.area % 2 == 1 and not self.ragged)
         if not self.picks or spec.gaps:
             self.result = spec.averaged()
-            self.takes = self.result.dtype
+            self.takes = self.result.dtype if is_wide_integer(spec) else self.takes
 
     def __call__(self, block: Array) -> Array:
-        rows, cols = self.fit.spans
-        size = rows.size
-        square = size == cols.size and size % 2 and rows.stride == cols.stride == rows.dilation == cols.dilation == 1
+        size = self.fit.rows.size
+        square = self.fit.dense and size == self.fit.cols.size and size % 2
         largest = {"uint8": _LARGEST_OPENCV_MEDIAN, "uint16": 5, "int16": 5, "float32": 5}.get(block.dtype.name, 0)
         if square and 1 < size <= largest and not has_missing(block):
-            margin = size // 2
-            return through_opencv(lambda part: cv2.medianBlur(part, size), block)[margin:-margin, margin:-margin]
+            return valid_part(lambda part: cv2.medianBlur(part, size), self.fit.size, block)
+        if self.fit.area <= _LARGEST_NETWORK and not has_missing(block):
+            ordered = _sorted_by_swaps(window_view(planar(block), self.fit))
+            return self._middle(ordered[(self.fit.area - 1) // 2], ordered[self.fit.area // 2], gaps=False)
         return super().__call__(block)
 
     def choose(self, cells: Array, gaps: bool) -> Array:
@@ -83,9 +86,23 @@ class Median(_Ranked):
             low, high = cells[every, (counts - 1) // 2], cells[every, counts // 2]
         else:
             low, high = cells[:, (area - 1) // 2], cells[:, area // 2]
-        if (self.upper and area % 2 == 0) or (area % 2 and not gaps):
+        return self._middle(low, high, gaps)
+
+    def _middle(self, low: Array, high: Array, gaps: bool) -> Array:
+        if (not gaps) if self.fit.area % 2 else self.upper:
             return high
-        return np.where(low == high, high, low / 2 + high / 2)
+        half = self.result.work.type(0.5)
+        return low * half + high * half
+
+
+def _sorted_by_swaps(windows: Array) -> list[Array]:
+    """A few cells sort faster by comparing whole planes of them than window by window."""
+    cells = [windows[..., row, col] for row, col in np.ndindex(windows.shape[3:])]
+    for turn in range(len(cells)):
+        for index in range(turn % 2, len(cells) - 1, 2):
+            one, other = cells[index : index + 2]
+            cells[index : index + 2] = np.minimum(one, other), np.maximum(one, other)
+    return cells
 
 
 class Mode(_Ranked):

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import math
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
-from poolconv.blocks import cast, through_opencv
+from poolconv.blocks import cast, valid_part
 from poolconv.engine.sliding import slide, slide_block, slide_footprint
 from poolconv.engine.window import Fit
 from poolconv.engine.windowed import Loop, check_exact_sum
@@ -32,6 +32,8 @@ def is_wide_integer(spec: Spec) -> bool:
 
 
 class Extreme(Loop):
+    shrinks_first = True
+
     def __init__(self, spec: Spec, fit: Fit, largest: bool, shape: str = "square") -> None:
         super().__init__(spec, fit)
         self.merge = np.maximum if largest else np.minimum
@@ -41,6 +43,10 @@ class Extreme(Loop):
             self.footprint = footprint[::-1, ::-1] if largest else footprint  # dilation mirrors its shape
 
     def __call__(self, block: Array) -> Array:
+        # OpenCV is faster at small windows, but loses NaN and infinity and has no wide integers.
+        if self.footprint is None and self.fit.dense and max(self.fit.size) < 16 and block.dtype in ("u1", "u2", "i2"):
+            morph, square = cv2.dilate if self.merge is np.maximum else cv2.erode, np.ones(self.fit.size, np.uint8)
+            return valid_part(lambda part: morph(part, square), self.fit.size, block)
         if self.footprint is None:
             return slide_block(block, self.fit, self.merge)
         return slide_footprint(block, self.footprint, self.merge)
@@ -59,6 +65,7 @@ class Total(Loop):
     """Sums, or means."""
 
     absent = 0
+    shrinks_first = True
 
     def __init__(self, spec: Spec, fit: Fit, mean: bool = False) -> None:
         super().__init__(spec, fit)
@@ -73,24 +80,22 @@ class Total(Loop):
         self.takes = spec.dtype if self.narrow else sums.dtype
 
     def __call__(self, block: Array) -> Array:
-        rows, cols = self.fit.spans
         if self.must_check:
             check_exact_sum(block, self.fit.area)
         if block.dtype.kind == "f":
             return slide_block(block, self.fit, np.add)
-        if self.fit.keeps_size and rows.dilation == cols.dilation == 1 and self.fit.area > 25 and block.dtype != "i1":
-            # Running sums are exact in integers, and cost the same at any size.
-            size = (cols.size, rows.size)
-            sums = through_opencv(lambda part: cv2.boxFilter(part, cv2.CV_32S, size, None, (0, 0), False), block)
-            return sums[: len(block) - rows.size + 1, : cols.results]
-        return slide_block(block, self.fit, partial(np.add, dtype=self.narrow, casting="unsafe"))
+        if self.fit.dense and block.dtype != np.int8:
+            # OpenCV's running sums are exact in integers, and cost the same at any size.
+            depth, size = cv2.CV_32F if self.sum_type == np.float32 else cv2.CV_32S, self.fit.size
+            return valid_part(lambda part: cv2.boxFilter(part, depth, size[::-1], normalize=False), size, block)
+        return slide_block(block, self.fit, np.add, self.narrow)
 
     def finish(self, total: Array, start: int, stop: int) -> Array:
         total = cast(total, self.sum_type)
         if not self.averages:
             return total
         if self._counts is None:
-            return total / self.fit.area
+            return np.divide(total, self.fit.area, out=total if self.fit.area > 1 else None)
         rows, cols = self._counts
         return total / (rows[start:stop, None, None] * cols[:, None])
 

@@ -4,12 +4,12 @@ and unlike a running sum it lets no cell affect a window that does not hold it."
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 from poolconv.blocks import every_nth_column
 from poolconv.engine.window import Fit, Span
-from poolconv.lazy import Array, np
+from poolconv.lazy import Array, DType, np
 
 Merge = Callable[[Any, Any], Any]
 
@@ -34,10 +34,17 @@ def slide(values: Any, length: int, axis: int, span: Span, merge: Merge) -> Any:
     return reduce(merge, parts + [tap(values, offset + index * width) for index in range(remaining)])
 
 
-def slide_block(block: Array, fit: Fit, merge: Merge) -> Array:
-    """Rows first, since they are contiguous at any stride and leave less for the columns."""
-    block = slide(block, block.shape[0], 0, fit.rows, merge)
-    return every_nth_column(slide(block, block.shape[1], 1, fit.cols._replace(stride=1), merge), fit.cols.stride)
+def slide_block(block: Array, fit: Fit, merge: Any, dtype: DType | None = None) -> Array:
+    """Rows first, since they are contiguous at any stride and leave less for the columns. A ufunc may be given a
+    `dtype` to work in."""
+    rows, cols = fit.spans
+    pairwise = partial(merge, dtype=dtype) if dtype else merge
+    if isinstance(merge, np.ufunc) and 3 < rows.size <= 2 * rows.stride and block.shape[1] > 1:
+        windows = np.lib.stride_tricks.sliding_window_view(block, rows.extent, axis=0)
+        block = merge.reduce(windows[:: rows.stride, ..., :: rows.dilation], axis=3, dtype=dtype or block.dtype)
+    else:
+        block = slide(block, block.shape[0], 0, rows, pairwise)
+    return every_nth_column(slide(block, block.shape[1], 1, cols._replace(stride=1), pairwise), cols.stride)
 
 
 def slide_footprint(block: Array, footprint: Array, merge: Merge) -> Array:

@@ -35,7 +35,11 @@ def otsu_level(plane: Array) -> float:
         levels = low + np.arange(int(high - low) + 1)
         finite = (part[np.isfinite(part)] if part.dtype.kind == "f" else part for part in parts)
         counts = sum(
-            np.bincount(np.subtract(part, low, dtype=float).astype(int), minlength=len(levels)) for part in finite
+            np.bincount(
+                (part - part.dtype.type(low) if part.dtype.kind != "i" else part - np.int64(low)).astype(int),
+                minlength=len(levels),
+            )
+            for part in finite
         )
     else:
         edges = np.linspace(low, high, 257)

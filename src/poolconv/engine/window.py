@@ -75,6 +75,11 @@ class Fit(NamedTuple):
         return self.rows, self.cols
 
     @property
+    def dense(self) -> bool:
+        """A solid window at every cell, as OpenCV's filters have it."""
+        return all(span.stride == span.dilation == 1 for span in self.spans)
+
+    @property
     def keeps_size(self) -> bool:
         return all(span.results == span.length and span.stride == 1 for span in self.spans)
 

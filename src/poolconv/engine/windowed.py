@@ -20,6 +20,7 @@ class Loop:
     averages = False
     absent: Any = None  # see Gather
     hides_nan = False  # the loop does not spread NaN over its windows by itself
+    shrinks_first = False  # its first pass leaves one row a window
     footprint: Array | None = None  # which cells of the window count, if not all
     result: Spec  # the type and range that come out
     takes: DType  # the type that goes in
@@ -54,7 +55,8 @@ def windowed(window: Window, loop_type: Any, **options: Any) -> Step:
         def apply(block: Array, start: int, stop: int) -> Array:
             return combine(_Windows(loop, _Strip(block, start, stop)), given, result, missing)
 
-        return fuse(frame, context, result, RowOp(apply, fit.needs, fit.rows.stride, fit.rows.extent))
+        copies = fit.pads or given.alpha or loop.takes != given.dtype or not loop.shrinks_first
+        return fuse(frame, context, result, RowOp(apply, fit.needs, fit.rows.stride, fit.rows.extent, copies))
 
     return step
 

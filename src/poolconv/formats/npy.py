@@ -57,7 +57,7 @@ def _frame(spec: Spec, cells: Callable[[int, int], Array], first: int, interleav
         planes = [cells(first + (channel * height + start) * width, count) for channel in range(channels)]
         return np.stack(planes).reshape(channels, -1, width).transpose(1, 2, 0)
 
-    return Frame(spec, lambda: rows)
+    return Frame(spec, lambda: rows, spec.row_bytes)
 
 
 def write_header(file: BinaryIO, shape: tuple[int, ...], dtype: DType) -> None:

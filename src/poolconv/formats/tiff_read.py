@@ -98,7 +98,7 @@ def _frame(page: Any, sources: Sequence[Callable[[], Segments]], settings: Setti
 
         return rows
 
-    frame = Frame(spec, open_rows)
+    frame = Frame(spec, open_rows, spec.row_bytes)
     orientation = int(page.tags.valueof(ORIENTATION_TAG, 1))
     if not 2 <= orientation <= 8:
         return frame

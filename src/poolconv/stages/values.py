@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import Annotated
 
-from poolconv.blocks import cast, is_interleaved
+from poolconv.blocks import cast, has_missing, is_interleaved
 from poolconv.engine.colours import COLORMAPS, painted
 from poolconv.engine.fuse import Context, Step
 from poolconv.engine.pointwise import Compute, measured, pointwise
@@ -157,9 +157,8 @@ def threshold(
         dtype = spec.two_level().dtype
 
         def compute(values: Array) -> Array:
-            result = (values > levels).astype(dtype)
-            result *= dtype.type(spec.full)
-            return np.where(np.isnan(values), values, result) if spec.gaps else result
+            result = (values > levels).view(np.uint8) * dtype.type(spec.full)
+            return np.where(np.isnan(values), values, result) if spec.gaps and has_missing(values) else result
 
         return compute
 
@@ -214,7 +213,10 @@ def gamma(power: Annotated[float, POSITIVE, "below 1 brightens, above 1 darkens"
 
         def compute(values: Array) -> Array:
             values = cast(_within_white(values, spec), result.dtype)
-            return np.copysign((np.abs(values) / spec.full) ** power * spec.full, values)
+            curved = np.abs(values) / spec.full
+            curved **= power
+            curved *= spec.full
+            return np.copysign(curved, values) if not values.min() >= 0 else curved
 
         return result, compute
 
@@ -263,7 +265,7 @@ def colormap(
     def paint(ends: Bounds, spec: Spec) -> Compute:
         def compute(values: Array) -> Array:
             colours = painted(unit_scaled(cast(values, spec.work), [ends]), name)
-            return np.where(np.isnan(values), np.float32("nan"), colours) if spec.gaps else colours
+            return np.where(np.isnan(values), np.float32("nan"), colours) if has_missing(values) else colours
 
         return compute
 
