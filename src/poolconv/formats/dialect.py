@@ -43,6 +43,8 @@ def without_comment(line: str) -> str:
 
 
 def split_cells(line: str, separator: str | None) -> list[str]:
+    if separator is None:
+        line = line.rstrip().rstrip(",;")  # as rows end in source code
     if '"' not in line:
         return line.split(separator)
     if separator is None:
@@ -95,6 +97,18 @@ def detect(lines: Iterable[tuple[int, str]], settings: Settings) -> Dialect | No
     return Dialect(rows[start].number, separator, settings.skip_cols or names)
 
 
+def no_rows(lines: Iterable[tuple[int, str]]) -> DataError:
+    """Why text in which `detect` found nothing is not a grid."""
+    for number, line in _sample(lines)[0][-1:]:
+        tokens = re.findall(r'[^\s,;"]+', line)
+        if any(map(_is_number, tokens)):
+            word = next(token for token in reversed(tokens) if not _is_number(token))
+            return DataError(
+                f"line {number}: '{excerpt(word, 40)}' is not a number", "only a first column may hold text"
+            )
+    return DataError("there are no rows of numbers in it")
+
+
 def _sample(lines: Iterable[tuple[int, str]]) -> tuple[list[tuple[int, str]], list[str]]:
     """The first lines with content, and those of them that are numbers alone, whatever separates them."""
     sample, numeric, characters = [], [], 0
@@ -131,6 +145,8 @@ def _numeric_tail(line: str) -> str:
 
 
 def _separator(lines: Sequence[str], decimal_comma: bool) -> str | None:
+    if all(len(line.split()) > 1 and not set(line.rstrip()[:-1]) & set(",;") for line in lines):
+        lines = [line.rstrip(",;") for line in lines]
     text = "\n".join(lines)
     if ";" in text:
         return ";"

@@ -33,7 +33,8 @@ def parse(text: str, settings: Settings) -> Grid:
             values, {i: cell for i, cell in enumerate(cells) if type(cell) is int and rounds_as_float(cell)}
         )
     shape, axes, white = facts.get("shape", list(values.shape)), facts.get("axes"), facts.get("white")
-    if shape != list(values.shape):
+    axes = axes.strip().lower() or None if isinstance(axes, str) else axes
+    if not isinstance(shape, list) or [to_float(str(size)) for size in shape] != list(values.shape):
         raise DataError(f"its shape is {excerpt(str(shape))}, but its data is {list(values.shape)}")
     if axes is not None and (axes not in (*_AXES.values(), "hwc", "nhwc") or len(axes) != values.ndim):
         raise DataError(f"its axes are {excerpt(repr(axes))}, but must be hw, chw or nchw, to match its data")

@@ -11,7 +11,7 @@ from typing import BinaryIO, TextIO
 from poolconv.errors import DataError, counted
 from poolconv.formats.arrays import from_array
 from poolconv.formats.decoding import as_text
-from poolconv.formats.dialect import Dialect, detect
+from poolconv.formats.dialect import Dialect, detect, no_rows
 from poolconv.formats.numerals import to_float
 from poolconv.formats.table import FORMATS
 from poolconv.formats.text_rows import Numbers
@@ -57,7 +57,7 @@ def _read_text(text: TextIO, settings: Settings) -> Grid:
     while not (dialect := detect(_lines(head, settings.skip_rows or 0), settings)):
         more = text.read(len(head)) + text.readline() if len(head) < _LONGEST_HEAD or settings.skip_rows else ""
         if not more:
-            raise DataError("there are no rows of numbers in it")
+            raise no_rows(_lines(head, settings.skip_rows or 0))
         head += more
     return _read_blocks(head, text, dialect, settings, Meta())
 

@@ -29,6 +29,7 @@ _PAPER, _INK, _FAINT, _RULE, _MISSING = "#ffffff", "#1a1a1a", "#555555", "#b0b0b
 class _Scale(NamedTuple):
     ends: Bounds
     colormap: str | None  # none for a colour picture
+    saturates: bool = False
 
 
 def contact_sheet(source: Grid, job: Job, name: str) -> Grid:
@@ -48,7 +49,7 @@ def _panel(title: str, grid: Grid) -> Image.Image:
     spec, values = grid.frames[0].spec, collect(grid.frames[0])
     colours = values[..., : spec.colours]
     found = finite_range(colours)
-    scale = _scale(spec, found or (0, 0))
+    scale = _scale(spec, colours, found or (0, 0))
     picture = _picture(values, spec, scale)
     panel = Image.new("RGB", (_SIDE, _HEADING + picture.height + _FOOTING), _PAPER)
     panel.paste(picture, (0, _HEADING))
@@ -57,22 +58,35 @@ def _panel(title: str, grid: Grid) -> Image.Image:
     shown = " (first shown)" * (len(grid.frames) > 1) + f" (first {_MOST_CHANNELS} shown)" * (
         spec.colours > _MOST_CHANNELS
     )
-    extent = f"values {_number(found[0])} to {_number(found[1])}" if found else "no finite values"
+    extent = (
+        f"{spec.dtype.name} values from {_number(found[0])} to {_number(found[1])}" if found else "no finite values"
+    )
     _write(draw, (0, 0), title, 18, _INK)
-    _write(draw, (0, 25), f"{shape_text(grid)}{shown}, {spec.dtype.name}", 14, _FAINT)
+    _write(draw, (0, 25), shape_text(grid, spec.size_text) + shown, 14, _FAINT)
     _write(draw, (0, 43), extent + f", {missing:,} missing" * bool(missing), 14, _FAINT)
     _legend(panel, _HEADING + picture.height + 8, scale, bool(missing))
     return panel
 
 
-def _scale(spec: Spec, found: Bounds) -> _Scale:
+def _scale(spec: Spec, colours: Array, found: Bounds) -> _Scale:
     low, high = found
-    largest = max(-low, high)
-    if low < -1e-5 * largest:
-        return _Scale((-largest, largest), "coolwarm")
-    if spec.white and spec.colours == 3:
-        return _Scale((0, spec.white if spec.white / 4 < high < spec.white * 1.001 else high or 1), None)
-    return _Scale((low, high) if low < high else (0, high or 1), "gray")
+    signed = low < -1e-5 * max(-low, high)
+    if spec.white and spec.colours == 3 and not signed and spec.white / 4 < high < spec.white * 1.001:
+        return _Scale((0, spec.white), None)
+    low, high = (0, max(-low, high)) if signed else (low, high) if low < high else (0, high or 1)
+    # A gradient's few strongest edges would leave the rest of a large picture blank.
+    sample = np.abs(colours.flat[:: max(colours.size // 100_003, 1)].astype(float))
+    sample = sample[np.isfinite(sample)]
+    usual = float(np.quantile(sample, 0.995)) if sample.size > 10_000 else high
+    saturates = low < usual < (low + high) / 2
+    high = usual if saturates else high
+    if signed:
+        return _Scale((-high, high), "coolwarm", saturates)
+    return (
+        _Scale((0, high), None, saturates)
+        if spec.white and spec.colours == 3
+        else _Scale((low, high), "gray", saturates)
+    )
 
 
 def _picture(values: Array, spec: Spec, scale: _Scale) -> Image.Image:
@@ -147,7 +161,8 @@ def _legend(panel: Image.Image, top: int, scale: _Scale, missing: bool) -> None:
         draw.rectangle((0, top, width - 1, top + 9), outline=_RULE)
         marks = [(0, low, "la"), (width, high, "ra")] + [(width // 2, 0, "ma")] * (low < 0)
         for left, value, anchor in marks:
-            draw.text((left, top + 13), _number(value), _FAINT, _font(12), anchor)
+            beyond = " or more" * (value == high) + " or less" * (value < 0) if scale.saturates else ""
+            draw.text((left, top + 13), _number(value, 3 if beyond else 4) + beyond, _FAINT, _font(12), anchor)
     else:
         draw.text((0, top), f"RGB, with {_number(high)} as white", _FAINT, _font(12))
     if missing:

@@ -14,9 +14,9 @@ def aligned(rows: Sequence[Sequence[str]], indent: str = "") -> str:
     return "\n".join(indent + "  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
 
 
-def shape_text(grid: Grid) -> str:
+def shape_text(grid: Grid, size: str = "") -> str:
     spec = grid.frames[0].spec
-    parts = [f"{spec.rows}x{spec.cols}"]
+    parts = [size or f"{spec.rows}x{spec.cols}"]
     if spec.colours > 1 or spec.alpha:
         parts.append(counted(spec.colours, "channel") + " + alpha" * spec.alpha)
     if len(grid.frames) > 1:
