@@ -7,7 +7,7 @@ from unittest import mock
 
 import numpy as np
 import pytest
-from helpers import CORPUS, assert_same, convert, needs_corpus, peak_memory, random_values, read_text
+from helpers import CORPUS, assert_same, convert, needs_corpus, peak_memory, random_values, read_text, run
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
@@ -249,6 +249,14 @@ def test_memory_stays_under_twice_the_array():
     values = random_values((1000, 1000), float)
     poolconv.write("big.dat", values)
     assert peak_memory(lambda: convert("big.dat", "out.dat", "maxpool:2")) < 2 * values.nbytes
+
+
+def test_a_late_failure_sends_nothing_down_a_pipe():
+    values = np.zeros((1200, 1000))
+    values[-1, -1] = 2
+    np.save("a.npy", values)
+    assert run("a.npy", "invert", status=1).out == ""
+    assert_same(read_text(run("a.npy").stdout), values)
 
 
 @needs_corpus

@@ -23,7 +23,8 @@ def strip_height(frame: Frame) -> int:
     spec = frame.spec
     row_cost = max(frame.row_cost, spec.row_bytes)
     for_overlap = min(_ROWS_PER_OVERLAP * frame.overlap, max(_LARGEST_STRIP_BYTES / row_cost, 2 * frame.overlap))
-    height = max(STRIP_BYTES / row_cost, for_overlap, 1)
+    for_cache = min(STRIP_BYTES / row_cost, max(spec.rows / 8, STRIP_BYTES / 4 / row_cost))
+    height = max(for_cache, for_overlap, 1)
     count = math.ceil(spec.rows / height)
     return math.ceil(spec.rows / (count + count % 2 if count > 1 else 1))  # an even count keeps two cores level
 

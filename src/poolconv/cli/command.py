@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import textwrap
 from typing import Any
 
 import click
@@ -42,7 +43,7 @@ class _Command(click.Command):
     def format_help(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         formatter.write(_INTRODUCTION)
         with formatter.section("Stages (see --list and --describe STAGE)"):
-            formatter.write_text(" ".join(STAGES))
+            formatter.write(textwrap.indent(textwrap.fill(" ".join(STAGES), 76, break_on_hyphens=False), "  ") + "\n")
         for title, options in GROUPS.items():
             with formatter.section(title):
                 rows = [(f"{', '.join(option.opts)} {option.metavar or ''}", option.help or "") for option in options]

@@ -95,10 +95,14 @@ def writing(path: str, overwrite: bool) -> Iterator[BinaryIO]:
     publish(temporary, path, overwrite)
 
 
+def is_draft(file: BinaryIO) -> bool:
+    return getattr(file, "mode", "") == "xb"
+
+
 @contextmanager
 def seekable(file: BinaryIO) -> Iterator[BinaryIO]:
     """For writers that go back over their output: `file` if it is our own draft, or else a spool in front of it."""
-    if getattr(file, "mode", "") == "xb":
+    if is_draft(file):
         yield file
         return
     import shutil

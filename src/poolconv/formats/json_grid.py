@@ -9,12 +9,12 @@ import orjson
 
 from poolconv.errors import DataError, excerpt
 from poolconv.formats.arrays import exact_numbers, from_array, result_shape, rounds_as_float
-from poolconv.formats.numerals import printed_rows, to_float
+from poolconv.formats.numerals import to_float
 from poolconv.formats.saving import Output
+from poolconv.formats.text_write import printed_channels
 from poolconv.grid import EXACT_FLOAT64, Grid
 from poolconv.lazy import Array, np
 from poolconv.settings import Settings
-from poolconv.strips import collect
 
 _AXES = {2: "hw", 3: "chw", 4: "nchw"}
 _NOT_FINITE = (b"null", b'"Infinity"', b'"-Infinity"')
@@ -109,9 +109,8 @@ def write(grid: Grid, output: Output) -> None:
         facts["alpha"] = spec.alpha
     lead = json.dumps(facts)[:-1].encode() + b', "data": ' + b"[" * len(shape)
     for frame in grid.frames:
-        values = collect(frame)
-        for channel in range(spec.channels):
-            for rows in printed_rows(values[..., channel], b",", output.settings.decimals, _NOT_FINITE):
+        for lines in printed_channels(frame, output, b",", _NOT_FINITE):
+            for rows in lines:
                 output.file.write(lead + rows[:-1].replace(b",", b", ").replace(b"\n", b"], ["))
                 lead = b"], ["
             lead = b"]], [["

@@ -2,31 +2,54 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Sequence
+from itertools import chain
 from typing import BinaryIO
 
+from poolconv.formats.files import is_draft
 from poolconv.formats.numerals import printed_rows, show
 from poolconv.formats.saving import Output
-from poolconv.grid import Grid
+from poolconv.grid import Frame, Grid
 from poolconv.lazy import Array
-from poolconv.strips import collect
+from poolconv.strips import collect, map_strips
 
 SEPARATORS = {"dat": b" ", "txt": b" ", "csv": b",", "tsv": b"\t"}
+_INFINITIES = (b"inf", b"-inf")
+_LARGEST_HELD = 4 << 20  # bytes
 
 
 def write_rows(file: BinaryIO, plane: Array, separator: bytes, decimals: int | None, nan: bytes = b"nan") -> None:
-    file.writelines(printed_rows(plane, separator, decimals, (nan, b"inf", b"-inf")))
+    file.writelines(printed_rows(plane, separator, decimals, (nan, *_INFINITIES)))
+
+
+def printed_channels(frame: Frame, output: Output, separator: bytes, words: Sequence[bytes]) -> list[Iterable[bytes]]:
+    """Each channel's lines. Whatever can fail has done so on return, so that no half grid goes down a pipe."""
+
+    def lines(values: Array, channel: int) -> Iterable[bytes]:
+        return printed_rows(values[..., channel], separator, output.settings.decimals, words)
+
+    spec = frame.spec
+    if spec.channels > 1 or spec.rows * spec.row_bytes < _LARGEST_HELD:
+        values = collect(frame)
+        return [lines(values, channel) for channel in range(spec.channels)]
+    opened = frame.open()
+    frame = frame._replace(open=lambda: opened)
+    if not is_draft(output.file):
+        for _ in map_strips(frame, lambda *_: None):
+            pass
+    return [chain.from_iterable(map_strips(frame, lambda block, _: lines(block, 0)))]
 
 
 def write(grid: Grid, output: Output) -> None:
     spec, count = grid.uniform("a text grid needs them alike"), len(grid.frames)
     separator = SEPARATORS[output.extension]
     for index, frame in enumerate(grid.frames):
-        values = collect(frame)  # before anything is written, so that a failure sends no half grid down a pipe
+        channels = printed_channels(frame, output, separator, (b"nan", *_INFINITIES))
         if index == 0 and separator == b" " and (spec.white or spec.alpha) and not output.settings.bare:
             white = f" white={show(spec.white)}" if spec.white else ""
             output.file.write(f"# poolconv{white}{' alpha' * spec.alpha}\n".encode())
-        for channel in range(spec.channels):
+        for channel, lines in enumerate(channels, 1):
             if count > 1 or spec.channels > 1:
                 frame_part = f"frame {index + 1} of {count}, " if count > 1 else ""
-                output.file.write(f"# {frame_part}channel {channel + 1} of {spec.channels}\n".encode())
-            write_rows(output.file, values[..., channel], separator, output.settings.decimals)
+                output.file.write(f"# {frame_part}channel {channel} of {spec.channels}\n".encode())
+            output.file.writelines(lines)
