@@ -121,6 +121,10 @@ def test_missing_cells_are_skipped_or_filled(word, reduce):
         assert_same(np.isnan(apply(values, word)), ndimage.maximum_filter(np.isnan(values), 3))
 
 
+def test_a_hole_under_every_weight_stays_missing():
+    assert_same(apply([[1, np.nan, 3.0]], "filter:0,1,0", missing="fill"), [[1, np.nan, 3]])
+
+
 def test_gaussian_reweighs_around_missing_cells():
     values = random_values((20, 20), float)
     there = values < 60

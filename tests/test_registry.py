@@ -130,6 +130,11 @@ def test_a_batch_equals_its_frames(word):
         np.testing.assert_allclose(apply(frames, word, white=255, layout="chw"), expected, rtol=1e-12, atol=1e-10)
 
 
+@pytest.mark.parametrize("word", ["flip", "normalize", "open:border=wrap", "open:1", "adaptive-avgpool:2", "project"])
+def test_the_longest_pipeline_runs(word):
+    assert_same(apply(np.zeros((2, 2)), [word] * 256), np.zeros((2, 2)))
+
+
 def test_a_long_pipeline_equals_its_steps():
     values = expected = random_values((90, 30), "float64")
     for _ in range(256):

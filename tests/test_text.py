@@ -79,6 +79,7 @@ def test_as_people_save_them(name):
         ("north east 1 2\nsouth west 3 4\n", {"skip_cols": 2}, [[1, 2], [3, 4]]),
         ("1 2\n3\n4 5\n6\n", {"shape": "2x3"}, [[1, 2, 3], [4, 5, 6]]),
         ("1 2\n\n\n3 4\n# channel 2\n5 6\n", {}, [[1, 2], [3, 4], [5, 6]]),
+        ("Survey\nncols 2\nnrows 1\nxllcorner 0\nyllcorner 0\ncellsize 1\nnodata_value -1\n-1 2", {}, [[nan, 2]]),
         ("7", {}, [[7]]),
         ("inf -Inf NaN\n", {}, [[np.inf, -np.inf, nan]]),
         ('[[null, NaN, "-Infinity"]]', {}, [[nan, nan, -np.inf]]),

@@ -93,6 +93,13 @@ def test_stacks_keep_their_axes_and_pixel_size(options, compression):
         poolconv.read("cut.tif")
 
 
+def test_a_stack_of_many_channels():
+    values = random_values((40, 6, 6), "uint16")
+    tifffile.imwrite("a.tif", values, imagej=True, metadata={"axes": "CYX"})
+    convert("a.tif", "b.tif", "flip")
+    assert_same(tifffile.imread("b.tif"), values[..., ::-1])
+
+
 def test_channels_before_slices():
     values = random_values((2, 3, 5, 6), "uint8")
     tifffile.imwrite("a.tif", values, ome=True, photometric="minisblack", metadata={"axes": "CZYX"})

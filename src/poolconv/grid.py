@@ -121,6 +121,10 @@ class Frame(NamedTuple):
     row_cost: float = 0  # bytes in the widest step on the way to one row
     overlap: float = 0  # rows' worth of work that neighbouring strips both do
 
+    def reading(self, rows: Rows) -> Frame:
+        """This frame, already open."""
+        return self._replace(open=lambda: rows)
+
     @classmethod
     def viewing(cls, spec: Spec, values: Array) -> Frame:
         return cls(spec, lambda: rows_of(values))

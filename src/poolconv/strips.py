@@ -15,7 +15,7 @@ T = TypeVar("T")
 
 STRIP_BYTES = 2 << 20
 _LARGEST_STRIP_BYTES = 8 << 20  # past this, repeating work costs less than the memory does
-_ROWS_PER_OVERLAP = 6
+_ROWS_PER_OVERLAP = 12
 
 
 def strip_height(frame: Frame) -> int:

@@ -54,9 +54,10 @@ def _on_threads(compute: Callable[[Item], Result], items: Iterator[Item], thread
                 item = next(items)
             with running(1):  # only one level runs in parallel
                 finished.put((index, compute(item), None))
-        except Exception as error:  # the end of the items travels this way too
+        except Exception as error:
             stopped = True
-            finished.put((index, None, error))
+            # The end of the items travels this way too, without a traceback that would keep the strips' source alive.
+            finished.put((index, None, StopIteration() if isinstance(error, StopIteration) else error))
 
     def help_out() -> None:
         while room.acquire() and not stopped:

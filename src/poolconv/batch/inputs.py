@@ -36,7 +36,7 @@ def listed_paths(path: str) -> list[str]:
 class Scan:
     def __init__(self, recursive: bool, patterns: Sequence[str], output_folder: str | None) -> None:
         self.recursive = recursive
-        self.patterns = [pattern.lower() for pattern in patterns]
+        self.patterns = [pattern.lower().removeprefix("**/") for pattern in patterns]
         self.output_folder = output_folder and os.path.realpath(output_folder)
         self.passed_over: Counter[str] = Counter()
 

@@ -4,6 +4,7 @@ import gc
 import os
 import signal
 import sys
+import warnings
 from contextlib import suppress
 from typing import NoReturn
 
@@ -11,6 +12,7 @@ from typing import NoReturn
 def main() -> NoReturn:
     # poolconv brings its own threads, and these libraries' pools would only slow its start and compete with them.
     os.environ["OPENBLAS_NUM_THREADS"] = os.environ["OPENCV_FOR_THREADS_NUM"] = "1"
+    warnings.simplefilter("ignore")  # the libraries' warnings are for programmers
     gc.set_threshold(200_000)
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # unwinds, so drafts are removed
     try:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from poolconv.blocks import cast, empty_like, empty_planes
 from poolconv.engine.cells import Gather, Layer, combine
-from poolconv.engine.fuse import Context, Step
+from poolconv.engine.fuse import Context, Step, derived
 from poolconv.engine.reducers import beaten_by_all, is_wide_integer, summed
 from poolconv.engine.window import Pair
 from poolconv.engine.windowed import check_exact_sum
@@ -23,8 +23,8 @@ _FEW_BINS = 16
 class _Accumulation(Gather):
     """Reads its input once for each layer, a strip at a time, and holds only the result."""
 
-    def __init__(self, frames: Sequence[Frame], how: str) -> None:
-        self.frames, self.given, self.how = frames, frames[0].spec, how
+    def __init__(self, frames: Sequence[Frame], how: str, context: Context) -> None:
+        self.frames, self.given, self.how, self.context = frames, frames[0].spec, how, context
         self.averages = how == "mean"
         self.adds = how in ("mean", "sum")
         self.absent = 0 if self.adds else beaten_by_all(self.given.dtype, how == "max")
@@ -38,19 +38,14 @@ class _Accumulation(Gather):
     def largest(self, layer: Layer, empty: float = 0) -> Array:
         return self.accumulate(layer, np.maximum)
 
-    def frame(self, result: Spec, context: Context) -> Frame:
-        check_cells(result.cells, context.max_held, "the result")
-
-        def open_rows() -> Rows:
-            with np.errstate(all="ignore"):
-                return rows_of(combine(self, self.given, result, context.missing))
-
-        return Frame(result, open_rows)
+    def computed(self, result: Spec) -> Rows:
+        with np.errstate(all="ignore"):
+            return rows_of(combine(self, self.given, result, self.context.missing))
 
 
 class _Bins(_Accumulation):
-    def __init__(self, frame: Frame, how: str, size: Pair) -> None:
-        super().__init__([frame], how)
+    def __init__(self, frame: Frame, how: str, size: Pair, context: Context) -> None:
+        super().__init__([frame], how, context)
         self.rows, self.cols = _bin_edges(frame.spec.rows, size[0]), _bin_edges(frame.spec.cols, size[1])
 
     def accumulate(self, layer: Layer, merge: Any) -> Array:
@@ -59,7 +54,8 @@ class _Bins(_Accumulation):
         def partial_bins(block: Array, start: int) -> tuple[int, Array]:
             values = layer(block)
             if merge is np.add and values.itemsize == 8:
-                values = cast(values, np.float64)
+                with blame(self.context.stage):
+                    values = cast(values, np.float64)
             first, last = np.searchsorted(bottoms, start, "right"), np.searchsorted(tops, start + len(block))
             lines = _merge_bins(values, (self.rows[first:last] - start).clip(0, len(block)), merge)
             bins = _merge_bins(np.ascontiguousarray(lines.transpose(1, 2, 0)), self.cols, merge)
@@ -121,18 +117,16 @@ def adaptive(size: Pair, how: str) -> Step:
         result = given.averaged() if how == "mean" else given
         result = result._replace(rows=size[0], cols=size[1], place=given.place._replace(rows=rows, cols=cols))
         check_cells(result.cells, context.max_held, "the result")
-        return _Bins(frame, how, size).frame(result, context)
+        return derived(frame, result, lambda opened: _Bins(opened, how, size, context).computed(result))
 
     return step
 
 
 class _Stack(_Accumulation):
-    stage = ""
-
     def accumulate(self, layer: Layer, merge: Any) -> Array:
         def derive(block: Array, start: int) -> Array:
             values = layer(block)
-            with blame(self.stage):
+            with blame(self.context.stage):
                 if merge is np.add and self.how == "sum" and is_wide_integer(self.given):
                     check_exact_sum(values, len(self.frames))
                 return cast(values, _merged_type(values, merge))
@@ -164,11 +158,12 @@ class Projection(NamedTuple):
     how: str
 
     def of(self, grid: Grid, context: Context) -> Frame:
+        if len(grid.frames) == 1:
+            return grid.frames[0]
         result = grid.uniform("a projection needs them alike")
         if self.how == "mean":
             result = result.averaged()
         elif self.how == "sum":
             result = summed(result, len(grid.frames))
-        stack = _Stack(grid.frames, self.how)
-        stack.stage = context.stage
-        return stack.frame(result, context)
+        check_cells(result.cells, context.max_held, "the result")
+        return Frame(result, lambda: _Stack(grid.frames, self.how, context).computed(result))

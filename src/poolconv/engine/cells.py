@@ -61,7 +61,8 @@ def combine(gather: Gather, given: Spec, result: Spec, missing: str) -> Array:
     if gather.averages and (skip or given.alpha):
         total = gather.reduce(lambda block: filled(block) * coverage(block) if given.alpha else filled(block))
         share = gather.reduce(weight, weights=True)
-        values = total / np.where(share > 0, share, np.inf)
+        # Where nothing has weight, a clear pixel is black, and anything else is missing.
+        values = total / np.where(share > 0, share, np.inf if given.alpha else np.nan)
         if given.alpha:
             # As a ratio, so that opaque stays exactly opaque and clear exactly clear, whatever the rounding.
             covered = gather.reduce(coverage, weights=True) if skip else share

@@ -8,13 +8,12 @@ from typing import NamedTuple
 
 from poolconv.errors import blame
 from poolconv.grid import MAX_CELLS, Frame, Rows, Spec, check_cells, rows_of
-from poolconv.lazy import Array
+from poolconv.lazy import Array, np
 from poolconv.strips import collect
 
 # A long pipeline's overlaps add up. Past this many rows, it is cheaper to hold a frame and start a new run.
 _LONGEST_OVERLAP = 48
 _LARGEST_HELD_BY_CHOICE = 128 << 20
-_LARGEST_SHRINK = 4
 
 
 class Context(NamedTuple):
@@ -36,52 +35,62 @@ class RowOp(NamedTuple):
     needs: Callable[[int, int], tuple[int, int]] = lambda start, stop: (start, stop)
     step: float = 1  # input rows a result row
     extent: float = 1  # input rows under one result row
-    copies: bool = True  # false if it shrinks its input without first making anything as large
+    room: float = 1  # the room that it works in, relative to a plain copy of its input
+
+
+Link = Callable[[Frame], Rows]  # from an open frame to the rows of the next
 
 
 class _Run:
-    def __init__(self, source: Frame, ops: tuple[tuple[str, RowOp], ...]) -> None:
-        self.source, self.ops = source, ops
+    """Opens a frame's steps in a loop: by recursion, a long pipeline would overflow the stack."""
+
+    def __init__(self, source: Frame, links: tuple[tuple[Frame, Link], ...]) -> None:
+        self.source, self.links = source, links
 
     def __call__(self) -> Rows:
-        source_rows = self.source.open()
-
-        def rows(start: int, stop: int) -> Array:
-            spans = [(start, stop)]
-            for _, op in reversed(self.ops):
-                spans.append(op.needs(*spans[-1]))
-            block = source_rows(*spans.pop())
-            for stage, op in self.ops:
-                with blame(stage):
-                    block = op.apply(block, *spans.pop())
-            return block
-
+        rows = self.source.open()
+        for given, link in self.links:
+            rows = link(given.reading(rows))
         return rows
+
+
+def derived(frame: Frame, spec: Spec, link: Link) -> Frame:
+    run = frame.open if isinstance(frame.open, _Run) else _Run(frame, ())
+    return Frame(spec, _Run(run.source, (*run.links, (frame, link))))
 
 
 def fuse(frame: Frame, context: Context, spec: Spec, op: RowOp) -> Frame:
     check_cells(spec.cells, context.max_passing, "the result")
     given = frame.spec
     overlap = max(0, op.extent - op.step)
-    if overlap and frame.overlap > _LONGEST_OVERLAP and given.cells * given.dtype.itemsize < _LARGEST_HELD_BY_CHOICE:
+    if overlap and frame.overlap > _LONGEST_OVERLAP and given.rows * given.row_bytes < _LARGEST_HELD_BY_CHOICE:
         frame = held(frame, context._replace(max_held=given.cells))
-    run = frame.open if isinstance(frame.open, _Run) else _Run(frame, ())
+
+    def link(opened: Frame) -> Rows:
+        given_rows = opened.open()
+
+        def rows(start: int, stop: int) -> Array:
+            block = given_rows(*op.needs(start, stop))
+            with blame(context.stage):
+                return op.apply(block, start, stop)
+
+        return rows
+
     row_bytes = given.cols * given.channels * max(given.dtype.itemsize, spec.dtype.itemsize)
-    row_cost = max(frame.row_cost, row_bytes / (1 if op.copies else min(op.step, _LARGEST_SHRINK)))
-    ops = (*run.ops, (context.stage, op))
-    return Frame(spec, _Run(run.source, ops), row_cost * op.step, (frame.overlap + overlap) / op.step)
+    row_cost = max(frame.row_cost, row_bytes * op.room) * op.step
+    return derived(frame, spec, link)._replace(row_cost=row_cost, overlap=(frame.overlap + overlap) / op.step)
 
 
 def whole_frame(frame: Frame, context: Context, spec: Spec, then: Callable[[Array], Rows]) -> Frame:
     """End the run: `then` sees all of the frame's values, and gives the rows of the result."""
     check_cells(frame.spec.cells, context.max_held, "the frame, which this stage needs whole,")
 
-    def open_rows() -> Rows:
-        values = collect(frame)
-        with blame(context.stage):
+    def link(opened: Frame) -> Rows:
+        values = collect(opened)
+        with blame(context.stage), np.errstate(all="ignore"):
             return then(values)
 
-    return Frame(spec, open_rows)
+    return derived(frame, spec, link)
 
 
 def held(frame: Frame, context: Context) -> Frame:

@@ -3,6 +3,7 @@ which input cells each result cell needs, and what lies beyond the edge."""
 
 from __future__ import annotations
 
+from functools import lru_cache
 from typing import Any, Literal, NamedTuple
 
 from poolconv.blocks import cast, copy_into, empty_like
@@ -97,7 +98,7 @@ class Fit(NamedTuple):
         length = self.rows.length
         if (low >= 0 and high <= length) or self.border in ("zero", "absent"):
             return min(max(low, 0), length - 1), max(min(high, length), 1)
-        sources = _fold(np.arange(low, high), length, self.border)
+        sources = _fold(low, high, length, self.border)
         return int(sources.min()), int(sources.max()) + 1
 
     def padded(self, block: Array, start: int, stop: int, fill: Any, dtype: Any) -> Array:
@@ -126,7 +127,7 @@ class Fit(NamedTuple):
                 if self.border in ("zero", "absent"):
                     result[edge] = fill
                 else:
-                    result[edge] = block[along(_fold(np.arange(edge_low, edge_high), length, self.border) - first)]
+                    result[edge] = block[along(_fold(edge_low, edge_high, length, self.border) - first)]
         return result
 
 
@@ -172,8 +173,10 @@ class Window(NamedTuple):
         return span._replace(results=results, before=before, after=after)
 
 
-def _fold(positions: Array, length: int, border: str) -> Array:
-    """The real cell that each position stands for, however far outside it lies."""
+@lru_cache(16)
+def _fold(low: int, high: int, length: int, border: str) -> Array:
+    """The real cell that each position in low..high stands for, however far outside it lies."""
+    positions = np.arange(low, high)
     if border == "nearest" or length == 1:
         return positions.clip(0, length - 1)
     if border == "wrap":

@@ -55,8 +55,9 @@ def windowed(window: Window, loop_type: Any, **options: Any) -> Step:
         def apply(block: Array, start: int, stop: int) -> Array:
             return combine(_Windows(loop, _Strip(block, start, stop)), given, result, missing)
 
-        copies = fit.pads or given.alpha or loop.takes != given.dtype or not loop.shrinks_first
-        return fuse(frame, context, result, RowOp(apply, fit.needs, fit.rows.stride, fit.rows.extent, copies))
+        copies = fit.pads or given.alpha or loop.takes != given.dtype
+        room = 2 if not loop.shrinks_first else 1 if copies else 1 / min(fit.rows.stride, 4)
+        return fuse(frame, context, result, RowOp(apply, fit.needs, fit.rows.stride, fit.rows.extent, room))
 
     return step
 

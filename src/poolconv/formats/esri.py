@@ -26,11 +26,10 @@ _KEYWORDS = (
 )
 
 
-def parse_header(head: str) -> tuple[tuple[int, int], Meta, int]:
-    """The shape, what else the header says, and how many lines it takes."""
+def parse_header(head: str, lines: int) -> tuple[tuple[int, int], Meta, int]:
+    """The shape, what else the header says, and the line that it ends on. It starts after `lines`."""
     header: dict[str, float] = {}
-    lines = 0
-    for line in head.split("\n", 40)[:40]:
+    for line in head.split("\n", lines + 40)[lines:-1]:
         key, *rest = line.lower().split(None, 1) or [""]
         if key and key not in _KEYWORDS:
             break

@@ -104,7 +104,7 @@ class Levels:
         ):
             return packed(block)
         values = planar(block[..., :-1]) if spec.alpha else block
-        values = values.astype(spec.work, copy=False)
+        values = values.astype(spec.work, copy=values.strides[1] > values.itemsize * values.shape[2])
         if ends != (0, top):
             # In halves, so that the widest range does not overflow.
             low, span = ends[0] / 2, ends[1] / 2 - ends[0] / 2
@@ -112,7 +112,8 @@ class Levels:
         holes = np.isnan(values) if spec.gaps and has_missing(values) else None
         if holes is not None:
             values = np.where(holes, 0, values)
-        values = self._clip(values)
+        if not unchanged or spec.alpha or spec.gaps:
+            values = self._clip(values)
         if not spec.alpha and not self.adds_alpha:
             return packed(np.rint(values).astype(self.dtype))
         coverage = (

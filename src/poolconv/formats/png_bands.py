@@ -44,7 +44,7 @@ def decode(header: bytes, stream: Sequence[memoryview], spec: Spec) -> Array:
                 band = b"\0" + values[top].astype(spec.dtype.newbyteorder(">")).tobytes() + band
             head = chunk(b"IHDR", header[:4] + struct.pack(">I", bottom - top) + header[8:])
             picture = b"".join([SIGNATURE, head, chunk(b"IDAT", zlib_ng.compress(band, 0)), chunk(b"IEND", b"")])
-            values[top:bottom] = imagecodecs.png_decode(picture).reshape(-1, spec.cols, spec.channels)
+            imagecodecs.png_decode(picture, out=values[top:bottom] if spec.channels > 1 else values[top:bottom, :, 0])
         finally:
             done[bottom].set()
 
@@ -76,7 +76,7 @@ def _bands(pieces: Iterator[bytes], line: int) -> Iterator[bytes]:
         if len(pending) >= max(_BAND_BYTES, 2 * line):
             filters = pending[::line]
             free = max(filters.rfind(kind) for kind in range(SUB_FILTER + 1))
-            if free > 0 or len(pending) >= 4 * _BAND_BYTES:
+            if free > 0 or len(pending) >= 12 * _BAND_BYTES:
                 end = (free if free > 0 else len(pending) // line) * line
                 yield bytes(memoryview(pending)[:end])
                 del pending[:end]

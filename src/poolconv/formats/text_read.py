@@ -22,7 +22,7 @@ _CHUNK_CHARACTERS = 1 << 17
 _LONGEST_HEAD = 1 << 22
 
 _JSON = r'\s*(\{\s*["}]|\[\s*([]["]|(-?[\d.][\d.eE+-]*|null|NaN|-?Infinity)\s*[],]))'
-_ESRI = r"(?i)\s*(ncols|nrows|[xy]ll(corner|center)|cellsize)\s+\S+\s*\n\s*(ncols|nrows|[xy]ll|cellsize)"
+_ESRI = r"(?im)^[ \t]*(ncols|nrows|[xy]ll(corner|center)|cellsize)\s+\S+\s*\n\s*(ncols|nrows|[xy]ll|cellsize)"
 _BLOCK = r'(?m)^"?# (?:frame (\d{1,9}) of (\d{1,9}), )?channel (\d{1,9}) of (\d{1,9})[ \t,;"]*$'
 _PICTURE = r"(?m)^# poolconv(?: white=(\S+))?( alpha)?[ \t]*$"
 
@@ -47,10 +47,10 @@ def _read_text(text: TextIO, settings: Settings) -> Grid:
 
         return json_grid.parse(head + text.read(), settings)
     head += text.readline()
-    if head.lstrip()[:1].isalpha() and re.match(_ESRI, head):
+    if "nrows" in head[:4096].lower() and (found := re.search(_ESRI, head[:4096])):
         from poolconv.formats import esri
 
-        shape, meta, lines = esri.parse_header(head)
+        shape, meta, lines = esri.parse_header(head, head.count("\n", 0, found.start()))
         # Only white space separates its cells, so a comma can only be a decimal one.
         settings = settings._replace(shape=shape, decimal_comma=True, skip_rows=lines)
         return _read_blocks(head, text, Dialect(lines + 1, None, 0), settings, meta)

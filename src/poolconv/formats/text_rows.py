@@ -67,8 +67,9 @@ class Numbers:
             if self.settings.shape and cells and not cells[-1]:
                 cells.pop()
         if self.comma_decimals:
-            self._see_marks("".join(cells), number)
-        values = plain_floats(cells)
+            joined = "\n".join(cells)
+            self._see_marks(joined, number)
+        values = plain_floats(joined.replace(",", ".").split("\n") if self.comma_decimals and cells else cells)
         if values is None:
             values = [self._value(cell, line, number) for cell in cells]
         self._see_width(len(cells), number)

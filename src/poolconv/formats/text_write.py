@@ -32,8 +32,7 @@ def printed_channels(frame: Frame, output: Output, separator: bytes, words: Sequ
     if spec.channels > 1 or spec.rows * spec.row_bytes < _LARGEST_HELD:
         values = collect(frame)
         return [lines(values, channel) for channel in range(spec.channels)]
-    opened = frame.open()
-    frame = frame._replace(open=lambda: opened)
+    frame = frame.reading(frame.open())
     if not is_draft(output.file):
         for _ in map_strips(frame, lambda *_: None):
             pass

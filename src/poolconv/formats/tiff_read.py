@@ -39,6 +39,8 @@ def read(file: BinaryIO, settings: Settings) -> Grid:
         pages = [page for page in tiff.pages if not getattr(page, "subfiletype", 0) & _OVERVIEW_OR_MASK] or [
             tiff.pages.first
         ]
+        if getattr(pages[0], "is_reduced", False) and pages[0].subifds:
+            raise DataError("its only page is a preview, as in a camera's raw file", "develop it to a TIFF first")
         groups, stack = _stacked(tiff) or ([[(page, 0)] for page in pages], ())
         meta = read_meta(tiff, groups[0][0][0].keyframe, settings)._replace(stack=stack)
         # tifffile logs a broken chain of pages, and goes on with those that it has.

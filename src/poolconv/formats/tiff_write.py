@@ -17,7 +17,7 @@ from poolconv.formats.saving import Note, Output
 from poolconv.formats.tiff_tags import pixel_size, resolution, world_tags
 from poolconv.grid import Frame, Grid, Spec
 from poolconv.lazy import Array, DType, np
-from poolconv.strips import collect, map_strips, strip_height
+from poolconv.strips import map_strips, strip_height
 
 _CLASSIC_LIMIT = 2**32 - 2**26  # bytes, with room for the tags
 _IMAGEJ_TYPES = ("uint8", "uint16", "int16", "float32")
@@ -93,7 +93,7 @@ def _write_measurements(file: BinaryIO, grid: Grid, nodata: float | None, output
                 if (block[..., : spec.colours] == mark).any():
                     raise _TakenMarkError
                 block = np.where(np.isnan(block), mark, block)
-            return packed(cast(block, dtype))
+            return cast(block, dtype)
 
         return _Page(frame, dtype, frame.spec.alpha, convert)
 
@@ -105,18 +105,23 @@ class _Page:
         self.frame, self.dtype, self.alpha, self.convert = frame, dtype, alpha, convert
         self.shape = (frame.spec.rows, frame.spec.cols, frame.spec.colours + alpha)
 
-    def strips(self, height: int, level: int | None, channel: slice) -> Iterator[Any]:
-        def encode(block: Array, start: int) -> bytes:
-            pixels = packed(self.convert(block, self.frame.spec)[..., channel])
-            return zlib_ng.compress(pixels.data, level) if level else pixels.tobytes()
+    def strips(self, height: int, level: int | None) -> Iterator[bytes]:
+        return map_strips(self.frame, lambda block, _: _encoded(self.convert(block, self.frame.spec), level), height)
 
-        return map_strips(self.frame, encode, height)
+    def planes(self, height: int, level: int | None) -> Iterator[bytes]:
+        """The strips of one channel after another."""
+        blocks = list(map_strips(self.frame, lambda block, _: self.convert(block, self.frame.spec), height))
+        return (_encoded(block[..., [channel]], level) for channel in range(self.shape[2]) for block in blocks)
 
     def colour_options(self) -> dict[str, Any]:
         colours = self.frame.spec.colours
         extras = ["unspecified"] * (0 if colours == 3 else colours - 1) + ["unassalpha"] * self.alpha
         options = {"photometric": "rgb" if colours == 3 else "minisblack", "extrasamples": extras or None}
         return options | {"planarconfig": "contig" if self.shape[2] > 1 else None}
+
+
+def _encoded(block: Array, level: int | None) -> bytes:
+    return zlib_ng.compress(packed(block).data, level) if level else packed(block).tobytes()
 
 
 def _write_pages(file: BinaryIO, pages: Sequence[_Page], grid: Grid, nodata: float | None, output: Output) -> None:
@@ -150,7 +155,7 @@ def _write_pages(file: BinaryIO, pages: Sequence[_Page], grid: Grid, nodata: flo
         for page in pages:
             height = strip_height(page.frame)
             tiff.write(
-                page.strips(height, level, slice(None)),
+                page.strips(height, level),
                 shape=page.shape if page.shape[2] > 1 else page.shape[:2],
                 dtype=page.dtype,
                 rowsperstrip=height,
@@ -181,19 +186,12 @@ def _write_stack(
         ("X", cols),
         *[("S", channels)] * interleaved,
     ]
-    parts = [slice(None)] if interleaved else [slice(channel, channel + 1) for channel in range(channels)]
     height = strip_height(first.frame)
     options["metadata"]["axes"] = "".join(name for name, _ in axes)
-
-    def strips() -> Iterator[bytes]:
-        for page in pages:
-            page.frame = page.frame if len(parts) == 1 else Frame.viewing(page.frame.spec, collect(page.frame))
-            for part in parts:
-                yield from page.strips(height, level, part)
-            del page.frame
-
+    each = _Page.strips if interleaved or channels == 1 else _Page.planes
+    strips = (strip for page in pages for strip in each(page, height, level))
     colours = first.colour_options() if interleaved else {"photometric": "minisblack"}
-    tiff.write(strips(), shape=[size for _, size in axes], dtype=first.dtype, rowsperstrip=height, **colours, **options)
+    tiff.write(strips, shape=[size for _, size in axes], dtype=first.dtype, rowsperstrip=height, **colours, **options)
 
 
 def _stack_facts(grid: Grid, kind: str, size: tuple[float, float, str] | None) -> dict[str, Any]:
