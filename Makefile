@@ -1,6 +1,7 @@
 PYTHON ?= python3
+TORCH ?= torch==2.13.0
 
-.PHONY: demo test lint docs peers bench
+.PHONY: demo test test-torch lint docs peers bench
 
 # Each set of tools has a virtual environment of its own, made on first use.
 .venv/ready: EXTRAS =
@@ -9,6 +10,7 @@ PYTHON ?= python3
 %/ready: pyproject.toml
 	$(PYTHON) -m venv $*
 	$*/bin/pip install --quiet --editable '.$(EXTRAS)'
+	$*/bin/python -m compileall -q src
 	touch $@
 
 demo: .venv/ready
@@ -22,6 +24,10 @@ demo: .venv/ready
 test: .venv-test/ready
 	.venv-test/bin/pytest --quiet --numprocesses auto
 
+test-torch: .venv-test/ready
+	.venv-test/bin/pip install --quiet '$(TORCH)'
+	.venv-test/bin/pytest --quiet -k torch
+
 lint: .venv-test/ready
 	.venv-test/bin/ruff check .
 	.venv-test/bin/ruff format --check .
@@ -31,7 +37,6 @@ docs: .venv/ready
 	.venv/bin/python scripts/generate_docs.py
 
 # The programs that the benchmark races: PyTorch, pyvips, SciPy, and the vips and ImageMagick commands.
-TORCH ?= torch==2.13.0
 peers: .venv-bench/ready
 	.venv-bench/bin/pip install --quiet '$(TORCH)'
 	command -v vips && convert -version | grep ImageMagick || \

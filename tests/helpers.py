@@ -1,3 +1,4 @@
+import os
 import resource
 import subprocess
 import sys
@@ -13,7 +14,7 @@ import poolconv
 
 ROOT = Path(__file__).parent.parent
 SAMPLES = ROOT / "sample_images"
-CORPUS = ROOT.parent / "shared" / "corpus"
+CORPUS = Path(os.environ.get("POOLCONV_CORPUS", ROOT.parent / "shared" / "corpus")).absolute()
 COMMAND = str(Path(sys.executable).parent / "poolconv")
 TYPES = ["uint8", "uint16", "int16", "float32", "float64"]
 

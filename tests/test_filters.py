@@ -141,6 +141,15 @@ def test_large_kernels_stay_local_and_exact(dtype, size):
     assert_same(apply(values, "filter:@kernel.npy"), expected)
 
 
+@pytest.mark.parametrize("size", [7, 101, 201, 255, 257])
+@pytest.mark.parametrize("channels", [1, 2, 3])
+def test_large_medians_of_bytes(size, channels):
+    values = random_values((5, 6, channels), "uint8") // 64
+    padded = np.pad(values, ((size // 2,) * 2, (size // 2,) * 2, (0, 0)), "symmetric")
+    expected = np.median(np.lib.stride_tricks.sliding_window_view(padded, (size, size), (0, 1)), axis=(3, 4))
+    assert_same(apply(values, f"median:{size}", layout="hwc"), expected)
+
+
 def test_dilation_keeps_infinity_and_wide_integers():
     assert_same(apply(np.full((3, 3), -np.inf, "f4"), "dilate"), np.full((3, 3), -np.inf))
     assert apply(np.array([[2**60 + 1, 0]]), "dilate").tolist() == [[2**60 + 1] * 2]

@@ -69,7 +69,7 @@ def every_nth_column(block: Array, step: int) -> Array:
 def through_opencv(call: Callable[..., Array], *blocks: Array) -> Array:
     """Apply a call that treats channels alike, without changing the blocks' memory order."""
     channels = blocks[0].shape[2]
-    if 1 < channels <= _FEW_CHANNELS and is_interleaved(blocks[0]):
+    if channels in (3, 4) and is_interleaved(blocks[0]):  # some calls take no other number
         return call(*blocks)
     planes = [call(*(block[..., channel] for block in blocks))[..., None] for channel in range(channels)]
     return planes[0] if channels == 1 else stack_channels(planes, planes[0].dtype)

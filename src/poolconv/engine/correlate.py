@@ -17,8 +17,8 @@ from poolconv.errors import DataError, counted
 from poolconv.grid import Spec
 from poolconv.lazy import Array, DType, cv2, np
 
-# From 50 cells in float64 and 130 in float32, cv2.filter2D turns to an FFT, which is neither local nor exact.
-_DIRECT_AREA = {4: 129, 8: 49}  # by a cell's bytes
+# From 50 cells, cv2.filter2D may turn to an FFT, which is neither local nor exact.
+_DIRECT_AREA = 49
 _TWO_PASSES_FROM = 9
 _SLAB_BYTES = 1 << 17
 _PATCH_BYTES = 1 << 20
@@ -137,9 +137,8 @@ def _direct(kernel: Array, stride: Pair) -> Term:
     """Splits the kernel into pieces that are small enough for a direct sum and that each see one phase of the
     stride, so that only the cells which the stride keeps are computed."""
     down, across = stride
-    area = _DIRECT_AREA[kernel.itemsize]
-    width = min(-(-kernel.shape[1] // across), area)
-    height = area // width
+    width = min(-(-kernel.shape[1] // across), _DIRECT_AREA)
+    height = _DIRECT_AREA // width
     tops = [top for top in range(kernel.shape[0]) if top // down % height == 0]
     lefts = [left for left in range(kernel.shape[1]) if left // across % width == 0]
     pieces = [(top, left, kernel[top::down, left::across][:height, :width]) for top, left in product(tops, lefts)]
