@@ -80,6 +80,7 @@ def test_as_people_save_them(name):
         ("1 2\n3\n4 5\n6\n", {"shape": "2x3"}, [[1, 2, 3], [4, 5, 6]]),
         ("1 2\n\n\n3 4\n# channel 2\n5 6\n", {}, [[1, 2], [3, 4], [5, 6]]),
         ("Survey\nncols 2\nnrows 1\nxllcorner 0\nyllcorner 0\ncellsize 1\nnodata_value -1\n-1 2", {}, [[nan, 2]]),
+        ('v\n""\n1\n""\n2\n', {}, [[nan], [1], [nan], [2]]),
         ("7", {}, [[7]]),
         ("inf -Inf NaN\n", {}, [[np.inf, -np.inf, nan]]),
         ('[[null, NaN, "-Infinity"]]', {}, [[nan, nan, -np.inf]]),

@@ -13,6 +13,7 @@ from poolconv.settings import Settings
 _SAMPLE_ROWS = 40
 _SAMPLE_CHARACTERS = 10_000
 _NAME_HEADERS = ("", "rownames", "row.names", "unnamed: 0")
+_DECORATED_NUMBER = r"[$€£(]?[-+]?[\d,]*\.?\d+ ?[%)€-]?"
 _LABEL_HEADERS = ("name", "names", "id", "index", "label", "row", "sample")
 
 # A spreadsheet's #N/A and #DIV/0! are cells, and a % sign after a number is no comment either.
@@ -134,7 +135,7 @@ def _are_numbers(cells: list[str]) -> bool:
 
 def _is_name(cells: list[str]) -> bool:
     """Text, and not a number with a sign such as % or $."""
-    return bool(cells) and not _is_number(cells[0]) and not re.fullmatch(r"[$€£(]?[-+]?[\d,]*\.?\d+ ?[%)€-]?", cells[0])
+    return bool(cells) and not _is_number(cells[0]) and not re.fullmatch(_DECORATED_NUMBER, cells[0][:64])
 
 
 def _numeric_tail(line: str) -> str:

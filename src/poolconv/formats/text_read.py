@@ -75,7 +75,7 @@ def _read_blocks(head: str, text: TextIO, dialect: Dialect, settings: Settings, 
         check_cells(math.prod(settings.shape), settings.max_cells, "a grid of that shape")
     *above, body = head.split("\n", dialect.first_line - 1)
     numbers, blocks = Numbers(dialect, settings), _Blocks()
-    heading = max((number for number, line in enumerate(above, 1) if line.strip(" \t,;")), default=0)
+    heading = max((number for number, line in enumerate(above, 1) if line.strip(' \t,;"')), default=0)
     for number, line in enumerate(above, 1):
         if "channel " in line and (marker := re.match(_BLOCK, line)):
             blocks.begin(marker, number, 0)

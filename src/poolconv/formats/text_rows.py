@@ -54,7 +54,7 @@ class Numbers:
 
     def _add_line(self, line: str, number: int) -> None:
         separator = self.dialect.separator
-        if not line.strip(' \t,;"'):
+        if not line.strip(' \t,;"') and line != '""':  # which is how a lone empty cell is written
             if separator and separator in line:
                 self.bare_rows[number] = self.rows
             return
