@@ -150,6 +150,13 @@ def test_large_medians_of_bytes(size, channels):
     assert_same(apply(values, f"median:{size}", layout="hwc"), expected)
 
 
+def test_a_very_wide_grid_has_no_seams():
+    values = random_values((3, 150_001), "uint16")
+    assert_close(apply(values, "gaussian:1"), blur(values.astype(float), 1, "reflect"), values)
+    assert_same(apply(values, "maxpool:3"), values[:, :-1].reshape(1, 3, -1, 3).max(axis=(1, 3)))
+    assert_same(apply(values, "median:3"), ndimage.median_filter(values, 3))
+
+
 def test_dilation_keeps_infinity_and_wide_integers():
     assert_same(apply(np.full((3, 3), -np.inf, "f4"), "dilate"), np.full((3, 3), -np.inf))
     assert apply(np.array([[2**60 + 1, 0]]), "dilate").tolist() == [[2**60 + 1] * 2]

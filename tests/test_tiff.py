@@ -138,6 +138,13 @@ def test_tiff_loses_no_measurement(dtype, stages, stored, dark):
     assert_same(result, apply(values, stages) if result.dtype.kind == "f" else np.rint(apply(values, stages)))
 
 
+@pytest.mark.parametrize("target", ["b.tif", "b.png"])
+@pytest.mark.parametrize("stages", ["gaussian:333", "gaussian:511", "blurpool:999", "box:999 gaussian:77"])
+def test_white_never_wraps_round(stages, target):
+    tifffile.imwrite("a.tif", np.full((4, 4), 65535, "u2"))
+    assert convert("a.tif", target, stages) == [] and (poolconv.read(target) == 65535).all()
+
+
 def test_depth_and_range_override():
     tifffile.imwrite("a.tif", np.array([[0, 257, 65535]], "u2"))
     convert("a.tif", "b.tif", depth="8")

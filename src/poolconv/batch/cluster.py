@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-from poolconv.batch.pools import CrashError
+from poolconv.batch.scheduling import CrashError
 from poolconv.batch.work import Outcome, Task, Work, run_tasks
 from poolconv.errors import DataError, UsageError
 

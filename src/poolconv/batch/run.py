@@ -10,7 +10,8 @@ from typing import BinaryIO, NamedTuple, Protocol
 
 from poolconv.batch.folder import DRAFT_PREFIX, Folder
 from poolconv.batch.inputs import Input
-from poolconv.batch.pools import Inline, Pool, Processes, outcomes
+from poolconv.batch.pools import Inline, Processes
+from poolconv.batch.scheduling import Pool, outcomes
 from poolconv.batch.work import Outcome, Task, Work
 from poolconv.errors import DataError
 from poolconv.formats.files import drafting, is_stream, temporary_beside, writing

@@ -3,50 +3,21 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial, reduce
 from itertools import product
-from typing import NamedTuple
 
-from poolconv.blocks import every_nth_column, planar, through_opencv, valid_part
+from poolconv.blocks import planar, through_opencv, valid_part
+from poolconv.engine.kernels import TWO_PASSES_FROM, Separable, Term, add_to, direct, has_no_zero, signed_sums
 from poolconv.engine.ranks import window_view
 from poolconv.engine.reducers import is_wide_integer
-from poolconv.engine.window import Fit, Pair
+from poolconv.engine.window import Fit
 from poolconv.engine.windowed import Loop, check_exact_sum
 from poolconv.errors import DataError, counted
 from poolconv.grid import Spec
-from poolconv.lazy import Array, DType, cv2, np
+from poolconv.lazy import Array, cv2, np
 
-# From 50 cells, cv2.filter2D may turn to an FFT, which is neither local nor exact.
-_DIRECT_AREA = 49
-_TWO_PASSES_FROM = 9
-_SLAB_BYTES = 1 << 17
 _PATCH_BYTES = 1 << 20
-
-Term = Callable[[Array], Array]
-
-
-class Separable(NamedTuple):
-    """A kernel that is the outer product of two lists of weights."""
-
-    down: Sequence[float] | Array
-    across: Sequence[float] | Array
-
-    @property
-    def shape(self) -> tuple[int, int]:
-        return len(self.down), len(self.across)
-
-
-def _signed_sums(kernel: Array | Separable) -> tuple[float, float, bool]:
-    """The sum of the positive weights, that of the negative ones, and whether all are whole."""
-    if isinstance(kernel, Separable):
-        (up, down, whole), (right, left, also) = (_signed_sums(np.asarray(part, float)) for part in kernel)
-        return up * right + down * left, up * left + down * right, whole and also
-    return float(kernel.clip(0).sum()), float(kernel.clip(None, 0).sum()), bool((kernel == kernel.round()).all())
-
-
-def _has_no_zero(kernel: Array | Separable, dtype: DType) -> bool:
-    return all(np.asarray(part, dtype).all() for part in (kernel if isinstance(kernel, Separable) else [kernel]))
 
 
 class _Linear(Loop):
@@ -88,7 +59,7 @@ class Correlation(_Linear):
     ) -> None:
         """A `layer` is PyTorch's: never an average, and an infinity under a zero weight makes NaN."""
         super().__init__(spec, fit)
-        positive, negative, whole = zip(*map(_signed_sums, kernels), strict=True)
+        positive, negative, whole = zip(*map(signed_sums, kernels), strict=True)
         self.plan(sum(positive), sum(negative), all(whole), divide, bias)
         if len(bias) not in (1, spec.colours):
             raise DataError(f"bias has {len(bias)} values for {counted(spec.colours, 'channel')}")
@@ -97,7 +68,7 @@ class Correlation(_Linear):
             self.result = spec.averaged()
         self.terms = [self._term(kernel) for kernel in kernels]
         # OpenCV passes over zero weights, and the NaN or infinity under them.
-        self.hides_nan = not any(kernel.shape == fit.size and _has_no_zero(kernel, self.takes) for kernel in kernels)
+        self.hides_nan = not any(kernel.shape == fit.size and has_no_zero(kernel, self.takes) for kernel in kernels)
         self.zeros = None
         if layer and not spec.bounds and self.hides_nan:
             self.zeros = self._dense((np.asarray(kernels[0]) == 0).astype(float))
@@ -105,7 +76,7 @@ class Correlation(_Linear):
     def __call__(self, block: Array) -> Array:
         if self.gain:
             check_exact_sum(block, self.gain)
-        total = reduce(_add_to, (term(block) for term in self.terms))
+        total = reduce(add_to, (term(block) for term in self.terms))
         if self.zeros and (np.isinf(block.max()) or np.isinf(block.min())):
             total = np.where(self.zeros(np.isinf(block).astype(block.dtype)) > 0, np.nan, total)
         return total
@@ -119,10 +90,10 @@ class Correlation(_Linear):
     def _separable(self, kernel: Separable) -> Term:
         down, across = (np.asarray(part, self.takes) for part in kernel)
         rows, cols = self.fit.spans
-        if max(kernel.shape) < _TWO_PASSES_FROM and rows.stride == cols.stride == 1:
+        if max(kernel.shape) < TWO_PASSES_FROM and rows.stride == cols.stride == 1:
             return partial(valid_part, lambda part: cv2.sepFilter2D(part, -1, across, down, borderType=0), kernel.shape)
         # Two passes, so that the second works only on the rows that are kept.
-        first, second = _direct(down[:, None], (rows.stride, 1)), _direct(across[None], (1, cols.stride))
+        first, second = direct(down[:, None], (rows.stride, 1)), direct(across[None], (1, cols.stride))
         return lambda block: second(first(block))
 
     def _dense(self, kernel: Array) -> Term:
@@ -130,41 +101,7 @@ class Correlation(_Linear):
         shape = (len(kernel) - 1) * rows.dilation + 1, (kernel.shape[1] - 1) * cols.dilation + 1
         spread = np.zeros(shape, self.takes)
         spread[:: rows.dilation, :: cols.dilation] = kernel
-        return _direct(spread, (rows.stride, cols.stride))
-
-
-def _direct(kernel: Array, stride: Pair) -> Term:
-    """Splits the kernel into pieces that are small enough for a direct sum and that each see one phase of the
-    stride, so that only the cells which the stride keeps are computed."""
-    down, across = stride
-    width = min(-(-kernel.shape[1] // across), _DIRECT_AREA)
-    height = _DIRECT_AREA // width
-    tops = [top for top in range(kernel.shape[0]) if top // down % height == 0]
-    lefts = [left for left in range(kernel.shape[1]) if left // across % width == 0]
-    pieces = [(top, left, kernel[top::down, left::across][:height, :width]) for top, left in product(tops, lefts)]
-    pieces = [piece for piece in pieces if piece[2].any()] or pieces[:1]
-
-    def partial_sum(block: Array, top: int, left: int, weights: Array) -> Array:
-        rows, cols = ((block.shape[k] - kernel.shape[k]) // stride[k] + weights.shape[k] for k in (0, 1))
-        phase = every_nth_column(block[top::down, left:][:rows], across)[:, :cols]
-        return valid_part(partial(_filter, weights), weights.shape, phase)
-
-    return lambda block: reduce(_add_to, (partial_sum(block, *piece) for piece in pieces))
-
-
-def _filter(weights: Array, part: Array) -> Array:
-    if len(weights) < _TWO_PASSES_FROM or weights.shape[1] > 1:
-        return cv2.filter2D(part, -1, weights, borderType=0)
-    # A tall kernel's rows stay in cache only if they are short.
-    result = np.empty(part.shape, part.dtype)
-    width = max(_SLAB_BYTES // len(weights), 2048) // part[0, 0].nbytes
-    for left in range(0, part.shape[1], width):
-        cv2.filter2D(part[:, left : left + width], -1, weights, result[:, left : left + width], borderType=0)
-    return result
-
-
-def _add_to(total: Array, more: Array) -> Array:
-    return np.add(total, more, out=total)
+        return direct(spread, (rows.stride, cols.stride))
 
 
 class Magnitude(Correlation):
@@ -172,7 +109,7 @@ class Magnitude(Correlation):
 
     def __init__(self, spec: Spec, fit: Fit, kernels: Sequence[Separable]) -> None:
         super().__init__(spec, fit, kernels)
-        largest = spec.bounds and (spec.bounds[1] - spec.bounds[0]) * _signed_sums(kernels[0])[0] * math.sqrt(2)
+        largest = spec.bounds and (spec.bounds[1] - spec.bounds[0]) * signed_sums(kernels[0])[0] * math.sqrt(2)
         self.result, self.gain = spec.computed(None if largest is None else (0, largest)), 0
 
     def __call__(self, block: Array) -> Array:
@@ -206,7 +143,7 @@ class Mixing(_Linear):
                 f"the weights take {counted(weights.shape[1] * groups, 'channel')}, but there are {spec.colours}",
                 "weights are (out, in / groups, rows, columns); check :groups and --layout",
             )
-        positive, negative, whole = zip(*map(_signed_sums, weights), strict=True)
+        positive, negative, whole = zip(*map(signed_sums, weights), strict=True)
         self.plan(max(positive), min(negative), all(whole), divide, bias)
         self.result = self.result.with_colours(len(weights))
         self.matrices = weights.reshape(groups, len(weights) // groups, -1).astype(self.takes)

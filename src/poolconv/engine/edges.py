@@ -5,8 +5,9 @@ from __future__ import annotations
 import math
 
 from poolconv.blocks import finite_range, stack_channels
-from poolconv.engine.correlate import Correlation, Separable, length
+from poolconv.engine.correlate import Correlation, length
 from poolconv.engine.fuse import Context, Step, chain, whole_frame
+from poolconv.engine.kernels import Separable
 from poolconv.engine.window import Fit, Window
 from poolconv.engine.windowed import Loop, windowed
 from poolconv.grid import Frame, Rows, Spec, rows_of

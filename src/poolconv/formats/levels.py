@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from poolconv.blocks import all_whole, cast, finite_range, has_missing, packed, planar, stack_channels
+from poolconv.blocks import all_whole, finite_range, has_missing, packed, planar, stack_channels
 from poolconv.errors import DataError, counted
 from poolconv.formats.numerals import show
 from poolconv.formats.saving import Note, Output
@@ -52,10 +52,8 @@ class Levels:
         self.clipped: list[tuple[int, float, float]] = []
 
     def _survey(self) -> _Survey:
-        if (
-            sum(frame.spec.cells * frame.spec.dtype.itemsize for frame in self.frames) <= _LARGEST_HELD
-            and not self.output.format.streams
-        ):
+        size = sum(frame.spec.rows * frame.spec.row_bytes for frame in self.frames)
+        if size <= _LARGEST_HELD and not self.output.format.streams:
             self.frames = [Frame.viewing(frame.spec, collect(frame)) for frame in self.frames]
         colours = self.frames[0].spec.colours
 
@@ -94,38 +92,34 @@ class Levels:
 
     def pixels(self, block: Array, spec: Spec) -> Array:
         """A block as the picture stores it: interleaved, rounded half to even."""
-        ends, top = self.ends, self.top
-        unchanged = ends == (0, top) and spec.bounds and spec.bounds[0] >= 0 and spec.bounds[1] <= top
-        if (
-            block.dtype == self.dtype
-            and unchanged
-            and self.channels(spec) == spec.channels
-            and (not spec.alpha or spec.full == top)
-        ):
+        fits = self.ends == (0, self.top) and spec.bounds and spec.bounds[0] >= 0 and spec.bounds[1] <= self.top
+        if fits and block.dtype == self.dtype and (not spec.alpha or (self.keeps_alpha and spec.full == self.top)):
             return packed(block)
-        values = planar(block[..., :-1]) if spec.alpha else block
-        values = values.astype(spec.work, copy=values.strides[1] > values.itemsize * values.shape[2])
-        if ends != (0, top):
-            # In halves, so that the widest range does not overflow.
-            low, span = ends[0] / 2, ends[1] / 2 - ends[0] / 2
-            values = (cast(values, np.float64) / 2 - low) / span * top
+        values = self._scaled(planar(block[..., :-1]) if spec.alpha else block, spec)
         holes = np.isnan(values) if spec.gaps and has_missing(values) else None
         if holes is not None:
             values = np.where(holes, 0, values)
-        if not unchanged or spec.alpha or spec.gaps:
+        # At 16 bits, float32's rounding can carry a value that fits in theory past the top.
+        if not fits or spec.alpha or spec.gaps or self.top > 255:
             values = self._clip(values)
         if not spec.alpha and not self.adds_alpha:
             return packed(np.rint(values).astype(self.dtype))
-        coverage = (
-            (block[..., -1:] / spec.work.type(spec.full)) if spec.alpha else np.ones((*block.shape[:2], 1), np.float32)
-        )
-        coverage = np.fmax(np.minimum(coverage, 1), 0)
+        alpha = block[..., -1:] if spec.alpha else np.full((*block.shape[:2], 1), spec.full, spec.work)
+        coverage = np.fmax(np.minimum(alpha / spec.work.type(spec.full), 1), 0)
         if not self.keeps_alpha:
-            values = values * coverage + (1 - coverage) * top
+            values = values * coverage + (1 - coverage) * self.top
             return packed(np.rint(values if holes is None else values * ~holes).astype(self.dtype))
         if holes is not None:
             coverage = coverage * ~holes.any(axis=2, keepdims=True)
-        return packed(stack_channels([np.rint(values), np.rint(coverage * top)], self.dtype))
+        return packed(stack_channels([np.rint(values), np.rint(coverage * self.top)], self.dtype))
+
+    def _scaled(self, values: Array, spec: Spec) -> Array:
+        if self.ends == (0, self.top):
+            # A pool leaves a view with gaps between its cells, over which every later pass would be slow.
+            return values.astype(spec.work, copy=values.strides[1] > values.itemsize * values.shape[2])
+        low, high = self.ends
+        # In halves, so that the widest range does not overflow.
+        return (values.astype(np.float64) / 2 - low / 2) / (high / 2 - low / 2) * self.top
 
     def _clip(self, values: Array) -> Array:
         low, high = float(values.min()), float(values.max())

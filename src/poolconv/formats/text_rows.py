@@ -9,8 +9,9 @@ from itertools import chain, starmap
 
 from poolconv.errors import DataError, counted, excerpt
 from poolconv.formats.arrays import exact_numbers, rounds_as_float
-from poolconv.formats.dialect import Dialect, not_a_number, split_cells, without_comment
+from poolconv.formats.dialect import Dialect
 from poolconv.formats.numerals import plain_floats, standard_spelling, to_float
+from poolconv.formats.text_lines import not_a_number, split_cells, without_comment
 from poolconv.grid import EXACT_FLOAT64, check_cells
 from poolconv.lazy import Array, np
 from poolconv.settings import Settings

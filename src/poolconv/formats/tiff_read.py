@@ -1,4 +1,4 @@
-"""TIFF in: which pages are frames, and what their samples mean. tifffile parses and decompresses."""
+"""TIFF in: which pages make which frames. tifffile parses and decompresses."""
 
 from __future__ import annotations
 
@@ -11,23 +11,19 @@ from typing import Any, BinaryIO
 
 import tifffile
 
-from poolconv.blocks import planar, stack_channels
+from poolconv.blocks import stack_channels
 from poolconv.errors import DataError
-from poolconv.formats.arrays import usable_type
 from poolconv.formats.decoding import byte_reader, decoding, size_of
-from poolconv.formats.pictures import ORIENTATION_TAG, picture_spec, rgb_from_inks, upright
+from poolconv.formats.pictures import ORIENTATION_TAG, upright
+from poolconv.formats.tiff_samples import meaning
 from poolconv.formats.tiff_segments import Segments
 from poolconv.formats.tiff_tags import read_meta
-from poolconv.grid import Frame, Grid, Rows, Spec, check_cells
+from poolconv.grid import Frame, Grid, Rows, check_cells
 from poolconv.lazy import Array, np
 from poolconv.settings import Settings
 from poolconv.strips import collect
 
-_MIN_IS_WHITE, _MIN_IS_BLACK, _RGB, _PALETTE, _CMYK, _YCBCR, _CFA, _LINEAR_RAW = 0, 1, 2, 3, 5, 6, 32803, 34892
-_PREMULTIPLIED, _STRAIGHT_ALPHA = 1, 2
-_PHOTOMETRIC_TAG = 262
 _OVERVIEW_OR_MASK = 0b101
-_JPEG_COMPRESSIONS = (6, 7, 33007, 34892)
 
 Plane = tuple[Any, int]  # a page, and a shift of its offsets
 
@@ -87,7 +83,7 @@ def _stacked(tiff: Any) -> tuple[list[list[Plane]], tuple[tuple[str, int], ...]]
 
 
 def _frame(page: Any, sources: Sequence[Callable[[], Segments]], settings: Settings, labels: bool) -> Frame:
-    spec, interpret = _meaning(page, display_only=labels and (len(sources) > 1 or page.bitspersample > 8))
+    spec, interpret = meaning(page, display_only=labels and (len(sources) > 1 or page.bitspersample > 8))
     if len(sources) > 1:
         spec = spec._replace(channels=spec.channels * len(sources), alpha=False, icc=None)
 
@@ -106,59 +102,3 @@ def _frame(page: Any, sources: Sequence[Callable[[], Segments]], settings: Setti
         return frame
     check_cells(spec.cells, settings.max_cells, "this turned picture, which is read whole,")
     return upright(spec, lambda: collect(frame, np.empty(spec.shape, spec.dtype)), orientation)
-
-
-def _meaning(page: Any, display_only: bool) -> tuple[Spec, Callable[[Array], Array]]:
-    """A page's description, and the function that turns its samples into values. With `display_only`, a palette is
-    merely how a viewer tints the measurements."""
-    kind = page.tags.valueof(_PHOTOMETRIC_TAG, _MIN_IS_BLACK)
-    kind = _RGB if kind == _YCBCR and page.compression in _JPEG_COMPRESSIONS else kind
-    kind = _MIN_IS_BLACK if kind == _PALETTE and display_only else kind
-    bits = page.bitspersample
-    if page.dtype is None or page.imagedepth > 1 or not isinstance(bits, int):
-        raise DataError("its samples are of a kind that poolconv does not read")
-    if kind not in (_MIN_IS_WHITE, _MIN_IS_BLACK, _RGB, _PALETTE, _CMYK, _YCBCR, _CFA, _LINEAR_RAW) or (
-        kind == _YCBCR and (page.is_subsampled or bits != 8)
-    ):
-        raise DataError(
-            f"its colours are {getattr(kind, 'name', kind)}, which poolconv does not read", "save it as RGB"
-        )
-    stored, top = usable_type(page.dtype), 2**bits - 1
-    colours = {_RGB: 3, _YCBCR: 3, _CMYK: 4}.get(kind, 1)
-    extras = page.samplesperpixel - colours
-    alpha = extras > 0 and tuple(page.extrasamples[-1:]) in ((_PREMULTIPLIED,), (_STRAIGHT_ALPHA,))
-    premultiplied = alpha and page.extrasamples[-1] == _PREMULTIPLIED
-    palette = None
-    if kind == _PALETTE:
-        palette = (page.colormap.T >> (8 if page.colormap.max() > 255 else 0)).astype(np.uint8)
-    widened = bits < 8 and stored.kind == "u"
-    dtype, white = (np.dtype(np.uint8), 255) if widened or kind == _PALETTE else (stored, top)
-    channels = (3 if kind in (_PALETTE, _CMYK) else colours) + extras
-    spec = picture_spec((page.imagelength, page.imagewidth, channels), dtype, white, alpha=alpha, icc=page.iccprofile)
-
-    def interpret(block: Array) -> Array:
-        block = block.astype(stored, copy=False)
-        if kind in (_MIN_IS_BLACK, _RGB, _CFA, _LINEAR_RAW) and not widened and not premultiplied:
-            return block
-        scaled = np.rint(block * (255 / top)).astype(np.uint8) if widened or (palette is not None and extras) else block
-        values, rest = scaled[..., :colours], scaled[..., colours:]
-        if palette is not None:
-            values = palette.take(block[..., 0], axis=0, mode="clip")
-        elif kind == _MIN_IS_WHITE and dtype.kind == "u":
-            values = dtype.type(white) - values
-        elif kind == _CMYK:
-            values = rgb_from_inks(dtype.type(white) - values, white)
-        elif kind == _YCBCR:
-            values = _rgb_from_luma(values)
-        if premultiplied:
-            coverage = rest[..., -1:] / spec.full
-            values = planar(values) / np.where(coverage > 0, coverage, np.inf)
-            values = values if dtype.kind == "f" else np.rint(values.clip(None, white))
-        return stack_channels([values, rest], dtype) if extras else values
-
-    return spec, interpret
-
-
-def _rgb_from_luma(values: Array) -> Array:
-    weights = np.array([[1, 1, 1], [0, -0.344136, 1.772], [1.402, -0.714136, 0]], np.float32)
-    return np.rint((values - np.array([0, 128, 128], np.float32)) @ weights).clip(0, 255).astype(np.uint8)

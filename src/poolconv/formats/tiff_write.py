@@ -1,19 +1,21 @@
-"""TIFF out, in strips, in a type that loses no measurement."""
+"""TIFF out, in strips."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any, BinaryIO
 
 import tifffile
 from zlib_ng import zlib_ng
 
-from poolconv.blocks import cast, packed, stack_channels
+from poolconv.blocks import packed
 from poolconv.formats.files import seekable
 from poolconv.formats.levels import Levels
 from poolconv.formats.metadata import profile_for
 from poolconv.formats.saving import Note, Output
+from poolconv.formats.tiff_storage import TakenMarkError, storage_type, stored
 from poolconv.formats.tiff_tags import pixel_size, resolution, world_tags
 from poolconv.grid import Frame, Grid, Spec
 from poolconv.lazy import Array, DType, np
@@ -21,13 +23,8 @@ from poolconv.strips import map_strips, strip_height
 
 _CLASSIC_LIMIT = 2**32 - 2**26  # bytes, with room for the tags
 _IMAGEJ_TYPES = ("uint8", "uint16", "int16", "float32")
-_NOISE = 1e-3
 
 Convert = Callable[[Array, Spec], Array]
-
-
-class _TakenMarkError(Exception):
-    """A real value came out equal to the no-data value."""
 
 
 def write(grid: Grid, output: Output) -> None:
@@ -43,7 +40,7 @@ def write(grid: Grid, output: Output) -> None:
             return
         try:
             _write_measurements(file, grid, grid.meta.nodata, output)
-        except _TakenMarkError:
+        except TakenMarkError:
             file.seek(0)
             file.truncate()
             output.notes[:] = [note for note in output.notes if note.kind == "assumed"]
@@ -53,49 +50,11 @@ def write(grid: Grid, output: Output) -> None:
             _write_measurements(file, grid, math.nan, output)
 
 
-def _storage(spec: Spec, nodata: float | None, imagej: bool) -> DType:
-    """The input's integer type if the plan shows that it serves, else the narrowest that does, else floats."""
-    if spec.depth is None or spec.bounds is None or (spec.gaps and (nodata is None or nodata % 1 != 0)):
-        return spec.dtype
-    low, high = spec.bounds
-    if not spec.whole:
-        # A picture is rounded to its own levels only while it still uses them all.
-        own_scale = spec.white and abs(low) < _NOISE * spec.white / 255 and math.isclose(high, spec.white, rel_tol=1e-6)
-        if not own_scale:
-            return spec.dtype
-        low, high = 0, spec.full
-    if spec.gaps and nodata is not None:
-        low, high = min(low, nodata), max(high, nodata)
-    wider = () if spec.alpha else ("uint16", "int16") if imagej else ("uint16", "int16", "uint32", "int32")
-    fitting = (
-        dtype
-        for dtype in (spec.depth, *map(np.dtype, wider))
-        if np.iinfo(dtype).min <= low and high <= np.iinfo(dtype).max
-    )
-    return next(fitting, spec.dtype)
-
-
 def _write_measurements(file: BinaryIO, grid: Grid, nodata: float | None, output: Output) -> None:
     def page(frame: Frame) -> _Page:
-        dtype = _storage(frame.spec, nodata, grid.meta.stack_kind == "imagej")
-        if output.settings.depth == "float":
-            dtype = frame.spec.work
-
-        def convert(block: Array, spec: Spec) -> Array:
-            if dtype.kind != "f" and block.dtype.kind == "f":
-                block = np.rint(block)
-            opaque = np.iinfo(dtype).max if dtype.kind == "u" and dtype.itemsize <= 2 else 1
-            if spec.alpha and spec.full != opaque:
-                alpha = block[..., -1:] / spec.full * opaque
-                block = stack_channels([block[..., :-1], alpha if dtype.kind == "f" else np.rint(alpha)], spec.work)
-            if nodata is not None and not math.isnan(nodata):
-                mark = block.dtype.type(nodata) if block.dtype.kind == "f" else nodata
-                if (block[..., : spec.colours] == mark).any():
-                    raise _TakenMarkError
-                block = np.where(np.isnan(block), mark, block)
-            return cast(block, dtype)
-
-        return _Page(frame, dtype, frame.spec.alpha, convert)
+        spec, imagej = frame.spec, grid.meta.stack_kind == "imagej"
+        dtype = spec.work if output.settings.depth == "float" else storage_type(spec, nodata, imagej)
+        return _Page(frame, dtype, spec.alpha, partial(stored, dtype, nodata))
 
     _write_pages(file, [page(frame) for frame in grid.frames], grid, nodata, output)
 
@@ -116,8 +75,12 @@ class _Page:
     def colour_options(self) -> dict[str, Any]:
         colours = self.frame.spec.colours
         extras = ["unspecified"] * (0 if colours == 3 else colours - 1) + ["unassalpha"] * self.alpha
-        options = {"photometric": "rgb" if colours == 3 else "minisblack", "extrasamples": extras or None}
-        return options | {"planarconfig": "contig" if self.shape[2] > 1 else None}
+        return {
+            "photometric": "rgb" if colours == 3 else "minisblack",
+            "extrasamples": extras or None,
+            "planarconfig": "contig" if self.shape[2] > 1 else None,
+            "iccprofile": profile_for(self.frame.spec),
+        }
 
 
 def _encoded(block: Array, level: int | None) -> bytes:
@@ -159,7 +122,6 @@ def _write_pages(file: BinaryIO, pages: Sequence[_Page], grid: Grid, nodata: flo
                 shape=page.shape if page.shape[2] > 1 else page.shape[:2],
                 dtype=page.dtype,
                 rowsperstrip=height,
-                iccprofile=profile_for(page.frame.spec),
                 metadata=None,
                 **page.colour_options(),
                 **options,

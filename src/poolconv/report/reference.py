@@ -14,6 +14,7 @@ FAMILIES = {
     "convolution": "Your own kernels",
     "filters": "Filters",
     "values": "Values",
+    "colour": "Colour",
     "geometry": "Geometry",
 }
 

@@ -6,11 +6,13 @@ import math
 from collections.abc import Sequence
 from typing import Annotated
 
-from poolconv.engine.correlate import Correlation, Magnitude, Separable
+from poolconv.engine.correlate import Correlation, Magnitude
+from poolconv.engine.deviation import Deviation
 from poolconv.engine.edges import canny_edges
 from poolconv.engine.fuse import Step, chain
+from poolconv.engine.kernels import Separable
 from poolconv.engine.ranks import Median
-from poolconv.engine.reducers import Deviation, Extreme, Total
+from poolconv.engine.reducers import Extreme, Total
 from poolconv.engine.window import MAX_SIDE, Pair, Window
 from poolconv.engine.windowed import windowed
 from poolconv.errors import UsageError

@@ -126,6 +126,7 @@ def _parse_flag(text: str) -> bool:
 
 NUMBER = number()
 POSITIVE = number("a number above 0", lambda value: value > 0)
+RANGE = two(NUMBER, "LO,HI, two finite numbers with LO below HI", lambda low, high: low < high)
 COUNT = whole(1)
 SIZE = pair(COUNT)
 FILTER_SIZE = pair(whole(1, MAX_SIDE))

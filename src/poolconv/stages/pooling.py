@@ -6,10 +6,12 @@ import math
 from typing import Annotated
 
 from poolconv.engine.accumulate import Projection, adaptive
-from poolconv.engine.correlate import Correlation, Separable
+from poolconv.engine.correlate import Correlation
+from poolconv.engine.deviation import Deviation
 from poolconv.engine.fuse import Step
+from poolconv.engine.kernels import Separable
 from poolconv.engine.ranks import Median, Mode
-from poolconv.engine.reducers import Deviation, Extreme, Norm, Total
+from poolconv.engine.reducers import Extreme, Norm, Total
 from poolconv.engine.window import Pair, Window
 from poolconv.engine.windowed import windowed
 from poolconv.errors import UsageError

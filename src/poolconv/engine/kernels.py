@@ -1,0 +1,76 @@
+"""Kernels, and applying one to a padded block as a direct sum."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import partial, reduce
+from itertools import product
+from typing import NamedTuple
+
+from poolconv.blocks import every_nth_column, valid_part
+from poolconv.engine.window import Pair
+from poolconv.lazy import Array, DType, cv2, np
+
+# From 50 cells, cv2.filter2D may turn to an FFT, which is neither local nor exact.
+_DIRECT_AREA = 49
+TWO_PASSES_FROM = 9
+_SLAB_BYTES = 1 << 17
+
+Term = Callable[[Array], Array]
+
+
+class Separable(NamedTuple):
+    """A kernel that is the outer product of two lists of weights."""
+
+    down: Sequence[float] | Array
+    across: Sequence[float] | Array
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.down), len(self.across)
+
+
+def signed_sums(kernel: Array | Separable) -> tuple[float, float, bool]:
+    """The sum of the positive weights, that of the negative ones, and whether all are whole."""
+    if isinstance(kernel, Separable):
+        (up, down, whole), (right, left, also) = (signed_sums(np.asarray(part, float)) for part in kernel)
+        return up * right + down * left, up * left + down * right, whole and also
+    return float(kernel.clip(0).sum()), float(kernel.clip(None, 0).sum()), bool((kernel == kernel.round()).all())
+
+
+def has_no_zero(kernel: Array | Separable, dtype: DType) -> bool:
+    return all(np.asarray(part, dtype).all() for part in (kernel if isinstance(kernel, Separable) else [kernel]))
+
+
+def direct(kernel: Array, stride: Pair) -> Term:
+    """Splits the kernel into pieces that are small enough for a direct sum and that each see one phase of the
+    stride, so that only the cells which the stride keeps are computed."""
+    down, across = stride
+    width = min(-(-kernel.shape[1] // across), _DIRECT_AREA)
+    height = _DIRECT_AREA // width
+    tops = [top for top in range(kernel.shape[0]) if top // down % height == 0]
+    lefts = [left for left in range(kernel.shape[1]) if left // across % width == 0]
+    pieces = [(top, left, kernel[top::down, left::across][:height, :width]) for top, left in product(tops, lefts)]
+    pieces = [piece for piece in pieces if piece[2].any()] or pieces[:1]
+
+    def partial_sum(block: Array, top: int, left: int, weights: Array) -> Array:
+        rows, cols = ((block.shape[k] - kernel.shape[k]) // stride[k] + weights.shape[k] for k in (0, 1))
+        phase = every_nth_column(block[top::down, left:][:rows], across)[:, :cols]
+        return valid_part(partial(_filter, weights), weights.shape, phase)
+
+    return lambda block: reduce(add_to, (partial_sum(block, *piece) for piece in pieces))
+
+
+def _filter(weights: Array, part: Array) -> Array:
+    if len(weights) < TWO_PASSES_FROM or weights.shape[1] > 1:
+        return cv2.filter2D(part, -1, weights, borderType=0)
+    # A tall kernel's rows stay in cache only if they are short.
+    result = np.empty(part.shape, part.dtype)
+    width = max(_SLAB_BYTES // len(weights), 2048) // part[0, 0].nbytes
+    for left in range(0, part.shape[1], width):
+        cv2.filter2D(part[:, left : left + width], -1, weights, result[:, left : left + width], borderType=0)
+    return result
+
+
+def add_to(total: Array, more: Array) -> Array:
+    return np.add(total, more, out=total)

@@ -1,0 +1,102 @@
+"""Stages that change the channels."""
+
+from __future__ import annotations
+
+from typing import Annotated
+
+from poolconv.blocks import cast, has_missing, is_interleaved
+from poolconv.engine.colours import COLORMAPS, painted
+from poolconv.engine.fuse import Context, Step
+from poolconv.engine.pointwise import Compute, measured, pointwise
+from poolconv.engine.statistics import channel_ranges, unit_scaled
+from poolconv.errors import DataError, counted
+from poolconv.grid import Bounds, Frame, Spec
+from poolconv.lazy import Array, cv2, np
+from poolconv.stages.declare import stage
+from poolconv.stages.kinds import COUNT, RANGE, choice
+
+
+@stage("gray", "100 0 | 100 0 | 100 100", "100 11.4", independent=False)
+def gray() -> Step:
+    """Colour to grey: 0.299 R + 0.587 G + 0.114 B, unrounded.
+
+    A single channel is left as it is.
+    """
+
+    def plan(spec: Spec) -> tuple[Spec, Compute]:
+        if spec.colours == 1:
+            return spec, lambda values: values
+        if spec.colours != 3:
+            raise DataError(f"it needs 1 or 3 channels, but there are {spec.colours}", "channel:N picks one")
+        result = spec.computed(spec.bounds).with_colours(1)
+        # In thousandths, 8-bit colours add up exactly, so a grey keeps its value and white stays white.
+        weights, divisor = ((299, 587, 114), 1000) if spec.bounds else ((0.299, 0.587, 0.114), 1)
+        exact_type = spec.computed(spec.bounds and (0, 1000 * max(map(abs, spec.bounds))), whole=True).dtype
+        matrix = np.array([weights], exact_type)
+
+        def compute(values: Array) -> Array:
+            values = cast(values, exact_type)
+            total: Array
+            if spec.whole and is_interleaved(values):
+                total = cv2.transform(values, matrix)
+            else:
+                total = values[..., 0] * matrix[0, 0] + values[..., 1] * matrix[0, 1] + values[..., 2] * matrix[0, 2]
+            total /= divisor
+            return total[..., None]
+
+        return result, compute
+
+    return pointwise(plan)
+
+
+@stage("channel:2", "1 2 | 3 4 | 5 6", "3 4", independent=False)
+def channel(number: Annotated[int, COUNT, "which one, counting from 1"]) -> Step:
+    """Keep one channel.
+
+    Alpha stays with it, unless alpha is the one chosen.
+    """
+
+    def plan(spec: Spec) -> tuple[Spec, Compute]:
+        if number > spec.channels:
+            raise DataError(f"there is no channel {number} among {counted(spec.channels, 'channel')}")
+        return spec.with_colours(1) if spec.colours > 1 else spec, lambda values: values[..., number - 1 : number]
+
+    def step(frame: Frame, context: Context) -> Frame:
+        if frame.spec.alpha and number == frame.spec.channels:
+            frame = frame._replace(spec=frame.spec.including(0).including(frame.spec.full)._replace(alpha=False))
+        return pointwise(plan)(frame, context)
+
+    return step
+
+
+@stage("colormap:gray", "0 1 5", "0 51 255 | 0 51 255 | 0 51 255", independent=False)
+def colormap(
+    name: Annotated[str, choice(*COLORMAPS), "the colour map"] = "viridis",
+    *,
+    range_: Annotated[Bounds | None, RANGE, "the values at its ends; the frame's own if left out"] = None,
+) -> Step:
+    """Paint one channel as an 8-bit colour picture.
+
+    Without a range, coolwarm puts 0 in the middle.
+    """
+
+    def describe(spec: Spec) -> Spec:
+        if spec.colours != 1:
+            raise DataError(f"it needs 1 channel, but there are {spec.colours}", "put gray or channel:N first")
+        byte = np.dtype(np.uint8)
+        dtype = np.dtype(np.float32) if spec.gaps else byte
+        return spec.with_colours(3)._replace(dtype=dtype, white=255, bounds=(0, 255), whole=True, depth=byte)
+
+    def paint(ends: Bounds, spec: Spec) -> Compute:
+        def compute(values: Array) -> Array:
+            colours = painted(unit_scaled(cast(values, spec.work), [ends]), name)
+            return np.where(np.isnan(values), np.float32("nan"), colours) if has_missing(values) else colours
+
+        return compute
+
+    def measure(whole: Array, spec: Spec) -> Compute:
+        [(low, high)] = channel_ranges(whole)
+        largest = max(-low, high) or 1
+        return paint((-largest, largest) if name == "coolwarm" else (low, high), spec)
+
+    return pointwise(lambda spec: (describe(spec), paint(range_, spec))) if range_ else measured(describe, measure)
