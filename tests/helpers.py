@@ -93,7 +93,7 @@ def strips_of(height):
 
 def peak_memory(work):
     """The most that `work` allocates, but for one buffer that is never touched and so never resident."""
-    with mock.patch("poolconv.strips._keep_strip_memory"), poolconv.threads.running(2):
+    with mock.patch("poolconv.strips.keep_strip_memory"), poolconv.threads.running(2):
         tracemalloc.start()
         try:
             work()

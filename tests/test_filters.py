@@ -157,6 +157,12 @@ def test_a_very_wide_grid_has_no_seams():
     assert_same(apply(values, "median:3"), ndimage.median_filter(values, 3))
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("word", ["sobel", "scharr", "prewitt", "sobel:y"])
+def test_a_flat_area_has_no_gradient_at_all(dtype, word):
+    assert not apply(np.full((9, 70), 0.1, dtype), word).any()
+
+
 def test_dilation_keeps_infinity_and_wide_integers():
     assert_same(apply(np.full((3, 3), -np.inf, "f4"), "dilate"), np.full((3, 3), -np.inf))
     assert apply(np.array([[2**60 + 1, 0]]), "dilate").tolist() == [[2**60 + 1] * 2]

@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from poolconv.errors import DataError, counted
-from poolconv.lazy import Array, DType, np, preload
+from poolconv.lazy import Array, DType, np
 from poolconv.placement import Geo, Placement
 
 MAX_CELLS = 1_000_000_000
@@ -132,13 +132,7 @@ class Frame(NamedTuple):
     @classmethod
     def holding(cls, spec: Spec, load: Callable[[], Array]) -> Frame:
         """A frame that is decoded whole, and is in memory while it is open."""
-
-        def open_rows() -> Rows:
-            if spec.cells > 2_000_000:
-                preload("cv2")
-            return rows_of(load().reshape(spec.shape))
-
-        return cls(spec, open_rows)
+        return cls(spec, lambda: rows_of(load().reshape(spec.shape)))
 
 
 def rows_of(values: Array) -> Rows:

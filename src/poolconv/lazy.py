@@ -4,7 +4,7 @@ import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-__all__ = ["Array", "DType", "cv2", "np", "preload"]
+__all__ = ["Array", "DType", "cv2", "np", "preload_opencv"]
 
 
 class _LazyModule:
@@ -29,9 +29,9 @@ else:
     Array = DType = Any
 
 
-def preload(name: str) -> None:
-    """Import a module on another thread, while this one waits for a decoder."""
-    if name not in sys.modules:
+def preload_opencv(cells: int) -> None:
+    """For a large frame, import OpenCV on another thread while this one waits for the decoder."""
+    if cells > 2_000_000 and "cv2" not in sys.modules:
         from threading import Thread
 
-        Thread(target=import_module, args=(name,)).start()
+        Thread(target=import_module, args=("cv2",)).start()

@@ -15,7 +15,7 @@ T = TypeVar("T")
 
 STRIP_BYTES = 2 << 20
 _LARGEST_STRIP_BYTES = 8 << 20  # past this, repeating work costs less than the memory does
-_ROWS_PER_OVERLAP = 12
+_ROWS_PER_OVERLAP = 8
 
 
 def strip_height(frame: Frame) -> int:
@@ -41,7 +41,7 @@ def map_strips(frame: Frame, work: Callable[[Array, int], T], height: int | None
     starts = range(0, total, step)
     progress = watcher.get()
     if len(starts) > 1:
-        _keep_strip_memory()
+        keep_strip_memory()
     for start, result in zip(starts, in_order(compute, starts, len(starts)), strict=True):
         if progress:
             progress(min(start + step, total), total)
@@ -56,7 +56,7 @@ def collect(frame: Frame, into: Array | None = None) -> Array:
     return target
 
 
-def _keep_strip_memory() -> None:
+def keep_strip_memory() -> None:
     """glibc keeps freed buffers for reuse only up to the size of the largest that it has seen freed. Showing it one
     large, untouched buffer spares every strip a round of page faults."""
     np.empty(30 << 20, np.uint8)

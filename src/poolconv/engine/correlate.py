@@ -11,13 +11,15 @@ from poolconv.blocks import planar, through_opencv, valid_part
 from poolconv.engine.kernels import TWO_PASSES_FROM, Separable, Term, add_to, direct, has_no_zero, signed_sums
 from poolconv.engine.ranks import window_view
 from poolconv.engine.reducers import is_wide_integer
-from poolconv.engine.window import Fit
+from poolconv.engine.window import Fit, Pair
 from poolconv.engine.windowed import Loop, check_exact_sum
 from poolconv.errors import DataError, counted
 from poolconv.grid import Spec
 from poolconv.lazy import Array, cv2, np
 
 _PATCH_BYTES = 1 << 20
+# OpenCV has a routine of its own for these two kernels, which is a third faster.
+_SOBEL_ORDERS: dict[tuple[float, ...], Pair] = {(1, 2, 1, -1, 0, 1): (1, 0), (-1, 0, 1, 1, 2, 1): (0, 1)}
 
 
 class _Linear(Loop):
@@ -90,6 +92,8 @@ class Correlation(_Linear):
     def _separable(self, kernel: Separable) -> Term:
         down, across = (np.asarray(part, self.takes) for part in kernel)
         rows, cols = self.fit.spans
+        if order := _SOBEL_ORDERS.get((*down, *across)) if kernel.shape == (3, 3) and self.fit.dense else None:
+            return partial(valid_part, lambda part: cv2.Sobel(part, -1, *order, borderType=0), kernel.shape)
         if max(kernel.shape) < TWO_PASSES_FROM and rows.stride == cols.stride == 1:
             return partial(valid_part, lambda part: cv2.sepFilter2D(part, -1, across, down, borderType=0), kernel.shape)
         # Two passes, so that the second works only on the rows that are kept.
@@ -125,11 +129,11 @@ def length(one: Array, other: Array, bounded: bool = False) -> Array:
         result = through_opencv(cv2.magnitude, one, other)
     finally:
         cv2.ipp.setUseIPP(uses_ipp)
-    smallest = math.sqrt(np.finfo(result.dtype).tiny / np.finfo(result.dtype).eps)
-    if not bounded and not (result.min() > smallest and result.max() < math.inf):
-        unsound = ((result <= smallest) & ((one != 0) | (other != 0))) | (result == math.inf)
-        if unsound.any():
-            np.hypot(one, other, out=result, where=unsound)
+    if not bounded:
+        limits = np.finfo(result.dtype)
+        tiny = result <= math.sqrt(limits.tiny / limits.eps)
+        if one[tiny].any() or other[tiny].any() or not result.max() < math.inf:
+            np.hypot(one, other, out=result, where=tiny | (result == math.inf))
     return result
 
 

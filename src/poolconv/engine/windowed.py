@@ -11,7 +11,7 @@ from poolconv.engine.sliding import slide_block, slide_footprint
 from poolconv.engine.window import Fit, Window
 from poolconv.errors import DataError, MisfitError
 from poolconv.grid import EXACT_FLOAT64, Frame, Spec, check_cells
-from poolconv.lazy import Array, DType, np
+from poolconv.lazy import Array, DType, np, preload_opencv
 
 
 class Loop:
@@ -50,6 +50,8 @@ def windowed(window: Window, loop_type: Any, **options: Any) -> Step:
             )
         loop = loop_type(given.including(0) if fit.pads and fit.border == "zero" else given, fit, **options)
         result = fit.resized(loop.result)
+        if fit.dense:  # the windows that OpenCV takes
+            preload_opencv(given.cells)
         missing = "fill" if window.pools and context.missing == "skip" else context.missing
 
         def apply(block: Array, start: int, stop: int) -> Array:

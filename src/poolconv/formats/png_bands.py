@@ -12,9 +12,10 @@ import imagecodecs
 from isal import isal_zlib
 from zlib_ng import zlib_ng
 
-from poolconv.formats.png_chunks import SIGNATURE, SUB_FILTER, chunk
+from poolconv.formats.png_chunks import SIGNATURE, SUB_FILTER, ZLIB_HEADER, chunk, ending, joined_adler
 from poolconv.grid import Spec
 from poolconv.lazy import Array, np
+from poolconv.strips import keep_strip_memory
 from poolconv.threads import in_order
 
 _BAND_BYTES = 1 << 20
@@ -37,20 +38,36 @@ def decode(header: bytes, stream: Sequence[memoryview], spec: Spec) -> Array:
     def unfilter(item: tuple[int, bytes]) -> None:
         top, band = item
         bottom = top + len(band) // line
+        first = top - (top > 0 and band[0] > SUB_FILTER)
         try:
-            if top and band[0] > SUB_FILTER:
+            # All that can be is done before waiting for the row above: zeros stand in for it, and pages are touched.
+            head = SIGNATURE + chunk(b"IHDR", header[:4] + struct.pack(">I", bottom - first) + header[8:])
+            head += chunk(b"IDAT", ZLIB_HEADER)
+            lead = _stored(bytes(line * (top - first)))
+            picture = bytearray().join([head, lead, _stored(band), ending(0)])
+            checksum = isal_zlib.adler32(band)
+            values[top:bottom].reshape(-1)[::1024] = 0
+            if first < top:
                 done[top].wait()
-                top -= 1
-                band = b"\0" + values[top].astype(spec.dtype.newbyteorder(">")).tobytes() + band
-            head = chunk(b"IHDR", header[:4] + struct.pack(">I", bottom - top) + header[8:])
-            picture = b"".join([SIGNATURE, head, chunk(b"IDAT", zlib_ng.compress(band, 0)), chunk(b"IEND", b"")])
-            imagecodecs.png_decode(picture, out=values[top:bottom] if spec.channels > 1 else values[top:bottom, :, 0])
+                above = b"\0" + values[first].astype(spec.dtype.newbyteorder(">")).tobytes()
+                picture[len(head) : len(head) + len(lead)] = _stored(above)
+                checksum = joined_adler(isal_zlib.adler32(above), checksum, len(band))
+            picture[-len(ending(0)) :] = ending(checksum)
+            imagecodecs.png_decode(
+                picture, out=values[first:bottom] if spec.channels > 1 else values[first:bottom, :, 0]
+            )
         finally:
             done[bottom].set()
 
+    keep_strip_memory()
     for _ in in_order(unfilter, bands(), values.nbytes // _BAND_BYTES):
         pass
     return values
+
+
+def _stored(lines: bytes) -> bytes:
+    compressor = zlib_ng.compressobj(0, wbits=-15)
+    return chunk(b"IDAT", compressor.compress(lines) + compressor.flush(zlib_ng.Z_SYNC_FLUSH))
 
 
 def _inflated(stream: Sequence[memoryview], size: int) -> Iterator[bytes]:
@@ -76,9 +93,8 @@ def _bands(pieces: Iterator[bytes], line: int) -> Iterator[bytes]:
         if len(pending) >= max(_BAND_BYTES, 2 * line):
             filters = pending[::line]
             free = max(filters.rfind(kind) for kind in range(SUB_FILTER + 1))
-            if free > 0 or len(pending) >= 12 * _BAND_BYTES:
-                end = (free if free > 0 else len(pending) // line) * line
-                yield bytes(memoryview(pending)[:end])
-                del pending[:end]
+            end = (free if free > 0 else len(pending) // line) * line
+            yield bytes(memoryview(pending)[:end])
+            del pending[:end]
     if pending:
         yield bytes(pending)

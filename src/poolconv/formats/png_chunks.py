@@ -11,11 +11,26 @@ from poolconv.formats.decoding import cut_short
 
 SIGNATURE = b"\x89PNG\r\n\x1a\n"
 SUB_FILTER, PAETH_FILTER = 1, 4
+ZLIB_HEADER = b"\x78\x01"
+_EMPTY_LAST_BLOCK = b"\x03\x00"
+_ADLER_BASE = 65521
 
 
 def chunk(kind: bytes, body: bytes) -> bytes:
     checksum = isal_zlib.crc32(body, isal_zlib.crc32(kind))
     return b"".join([struct.pack(">I", len(body)), kind, body, struct.pack(">I", checksum)])
+
+
+def ending(checksum: int) -> bytes:
+    """What follows pixels that were compressed in pieces, each flushed to a byte boundary."""
+    return chunk(b"IDAT", _EMPTY_LAST_BLOCK + struct.pack(">I", checksum)) + chunk(b"IEND", b"")
+
+
+def joined_adler(first: int, second: int, second_length: int) -> int:
+    """The checksum of two pieces, from that of each."""
+    total = (first & 0xFFFF) + (second & 0xFFFF) - 1
+    running = (first >> 16) + (second >> 16) + second_length * ((first & 0xFFFF) - 1)
+    return running % _ADLER_BASE << 16 | total % _ADLER_BASE
 
 
 def chunks_of(data: bytes) -> dict[bytes, list[memoryview]]:

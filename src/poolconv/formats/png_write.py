@@ -10,14 +10,13 @@ from zlib_ng import zlib_ng
 
 from poolconv.formats.levels import Levels, check_colours
 from poolconv.formats.metadata import kept_exif, profile_for
-from poolconv.formats.png_chunks import PAETH_FILTER, SIGNATURE, SUB_FILTER, chunk
+from poolconv.formats.png_chunks import PAETH_FILTER, SIGNATURE, SUB_FILTER, ZLIB_HEADER, chunk, ending, joined_adler
 from poolconv.formats.saving import Output
 from poolconv.grid import Grid
 from poolconv.lazy import Array, np
 from poolconv.strips import map_strips, strip_height
 
 _COLOUR_TYPES = {1: 0, 2: 4, 3: 2, 4: 6}  # by channels
-_ADLER_BASE = 65521
 _SMALLEST_PIECE = 1 << 16  # bytes; each piece pays for its own code tables and first row
 
 
@@ -39,15 +38,14 @@ def write(grid: Grid, output: Output) -> None:
         lead += chunk(b"iCCP", b"ICC profile\0\0" + zlib_ng.compress(profile))
     if exif := kept_exif(grid, output.settings):
         lead += chunk(b"eXIf", exif.tobytes().removeprefix(b"Exif\0\0"))
-    lead += chunk(b"IDAT", b"\x78\x01")
+    lead += chunk(b"IDAT", ZLIB_HEADER)
     checksum = 1
     height = max(strip_height(frame), min(_SMALLEST_PIECE // (spec.cols * pixel_bytes), 4 * strip_height(frame)))
     for piece, adler, length in map_strips(frame, encode, height):
         output.file.write(lead)
         output.file.write(piece)
-        lead, checksum = b"", _joined_adler(checksum, adler, length)
-    last_block = b"\x03\x00"
-    output.file.write(chunk(b"IDAT", last_block + struct.pack(">I", checksum)) + chunk(b"IEND", b""))
+        lead, checksum = b"", joined_adler(checksum, adler, length)
+    output.file.write(ending(checksum))
     levels.report()
 
 
@@ -80,9 +78,3 @@ def _deflated(lines: Array, level: int | None) -> bytes:
     else:
         compressor = isal_zlib.compressobj(1, wbits=-15)  # type: ignore[assignment]
     return compressor.compress(lines.data) + compressor.flush(zlib_ng.Z_SYNC_FLUSH)
-
-
-def _joined_adler(first: int, second: int, second_length: int) -> int:
-    total = (first & 0xFFFF) + (second & 0xFFFF) - 1
-    running = (first >> 16) + (second >> 16) + second_length * ((first & 0xFFFF) - 1)
-    return running % _ADLER_BASE << 16 | total % _ADLER_BASE

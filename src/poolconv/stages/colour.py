@@ -11,7 +11,7 @@ from poolconv.engine.pointwise import Compute, measured, pointwise
 from poolconv.engine.statistics import channel_ranges, unit_scaled
 from poolconv.errors import DataError, counted
 from poolconv.grid import Bounds, Frame, Spec
-from poolconv.lazy import Array, cv2, np
+from poolconv.lazy import Array, cv2, np, preload_opencv
 from poolconv.stages.declare import stage
 from poolconv.stages.kinds import COUNT, RANGE, choice
 
@@ -32,6 +32,7 @@ def gray() -> Step:
         # In thousandths, 8-bit colours add up exactly, so a grey keeps its value and white stays white.
         weights, divisor = ((299, 587, 114), 1000) if spec.bounds else ((0.299, 0.587, 0.114), 1)
         exact_type = spec.computed(spec.bounds and (0, 1000 * max(map(abs, spec.bounds))), whole=True).dtype
+        preload_opencv(spec.cells)
         matrix = np.array([weights], exact_type)
 
         def compute(values: Array) -> Array:
