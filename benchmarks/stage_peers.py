@@ -159,7 +159,7 @@ def canny(x):
 
 
 def colormap(x):
-    palette = cv2.applyColorMap(np.arange(256, dtype=np.uint8), cv2.COLORMAP_VIRIDIS)[:, 0, ::-1]
+    palette = cv2.applyColorMap(np.arange(256, dtype=np.uint8)[:, None], cv2.COLORMAP_VIRIDIS)[:, 0, ::-1]
     return palette[exposure.rescale_intensity(floats(x[..., 0]), out_range=(0.0, 255.0)).round().astype(np.uint8)]
 
 

@@ -168,6 +168,14 @@ def test_dilation_keeps_infinity_and_wide_integers():
     assert apply(np.array([[2**60 + 1, 0]]), "dilate").tolist() == [[2**60 + 1] * 2]
 
 
+@pytest.mark.parametrize("dtype", ["uint8", "uint16"])
+@pytest.mark.parametrize("size", [37, 101, 301])
+def test_large_deviations_of_bright_integers(dtype, size):
+    values = np.iinfo(dtype).max - random_values((4, 5), dtype) % 3
+    windows = np.lib.stride_tricks.sliding_window_view(np.pad(values, size // 2, "symmetric"), (size, size))
+    assert_close(apply(values, f"std:{size}"), windows.std(axis=(2, 3)), values)
+
+
 def test_deviation_survives_a_large_mean():
     noise = random_values((9, 9), float).round() / 128
     np.testing.assert_allclose(apply(noise + 2.0**30, "std"), ndimage.generic_filter(noise, np.std, 3), atol=1e-6)

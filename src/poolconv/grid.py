@@ -120,6 +120,7 @@ class Frame(NamedTuple):
     open: Callable[[], Rows]
     row_cost: float = 0  # bytes in the widest step on the way to one row
     overlap: float = 0  # rows' worth of work that neighbouring strips both do
+    in_memory: bool = False  # once it is open, any rows are a view that costs nothing
 
     def reading(self, rows: Rows) -> Frame:
         """This frame, already open."""
@@ -127,12 +128,12 @@ class Frame(NamedTuple):
 
     @classmethod
     def viewing(cls, spec: Spec, values: Array) -> Frame:
-        return cls(spec, lambda: rows_of(values))
+        return cls(spec, lambda: rows_of(values), in_memory=True)
 
     @classmethod
     def holding(cls, spec: Spec, load: Callable[[], Array]) -> Frame:
         """A frame that is decoded whole, and is in memory while it is open."""
-        return cls(spec, lambda: rows_of(load().reshape(spec.shape)))
+        return cls(spec, lambda: rows_of(load().reshape(spec.shape)), in_memory=True)
 
 
 def rows_of(values: Array) -> Rows:

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import math
+from functools import partial
 from typing import Any
 
+from poolconv.blocks import valid_part
 from poolconv.engine.sliding import slide
 from poolconv.engine.window import Fit
 from poolconv.engine.windowed import Loop
-from poolconv.grid import Spec
-from poolconv.lazy import Array, np
+from poolconv.grid import EXACT_FLOAT64, Spec
+from poolconv.lazy import Array, cv2, np
 
 
 class Deviation(Loop):
@@ -23,8 +25,22 @@ class Deviation(Loop):
         self.result = spec.computed(spec.bounds and (0, (spec.bounds[1] - spec.bounds[0]) / 2))
         # The square of a float32 need not fit in one.
         self.takes = spec.work if spec.bounds else np.dtype(np.float64)
+        # Where all sums of squares are exact, the textbook formula loses nothing, and running sums may give them.
+        largest = spec.whole and spec.bounds and fit.area * max(map(abs, spec.bounds))
+        self.exact = bool(
+            fit.dense and not spec.gaps and fit.border != "absent" and largest and largest**2 < EXACT_FLOAT64
+        )
 
     def __call__(self, block: Array) -> Array:
+        if self.exact:
+            size = self.fit.size
+            sums, squares = (
+                valid_part(partial(call, ddepth=cv2.CV_64F, ksize=size[::-1], normalize=False), size, block)
+                for call in (cv2.boxFilter, cv2.sqrBoxFilter)
+            )
+            squares *= self.fit.area
+            squares -= sums * sums
+            return np.sqrt(squares.astype(self.result.dtype)) / self.fit.area
         zero = block.dtype.type(0)
         absent = np.isnan(block)
         if absent.any():

@@ -86,7 +86,7 @@ def whole_frame(frame: Frame, context: Context, spec: Spec, then: Callable[[Arra
     check_cells(frame.spec.cells, context.max_held, "the frame, which this stage needs whole,")
 
     def link(opened: Frame) -> Rows:
-        values = collect(opened)
+        values = opened.open()(0, opened.spec.rows) if opened.in_memory else collect(opened)
         with blame(context.stage), np.errstate(all="ignore"):
             return then(values)
 
@@ -94,7 +94,7 @@ def whole_frame(frame: Frame, context: Context, spec: Spec, then: Callable[[Arra
 
 
 def held(frame: Frame, context: Context) -> Frame:
-    return whole_frame(frame, context, frame.spec, rows_of)
+    return whole_frame(frame, context, frame.spec, rows_of)._replace(in_memory=True)
 
 
 def chain(*steps: Step) -> Step:

@@ -27,13 +27,13 @@ def interpreted(nodata: Sequence[float], white: float | None, last_is_alpha: boo
 
         return result, compute
 
-    def set_white(spec: Spec) -> tuple[Spec, Compute]:
-        assert white is not None
-        return (spec.including(white) if spec.alpha else spec)._replace(white=white), lambda values: values
-
     def step(frame: Frame, context: Context) -> Frame:
-        if white is not None:
-            frame = pointwise(set_white)(frame, context)
+        if white is not None and frame.spec.alpha:  # opaque follows white
+            frame = pointwise(lambda spec: (spec.including(white)._replace(white=white), lambda same: same))(
+                frame, context
+            )
+        elif white is not None:
+            frame = frame._replace(spec=frame.spec._replace(white=white))
         if last_is_alpha and not frame.spec.alpha:
             if frame.spec.channels < 2:
                 raise DataError("--alpha last needs at least two channels")

@@ -7,12 +7,23 @@ from collections.abc import Sequence
 from poolconv.blocks import all_whole, finite_range, planar
 from poolconv.grid import Bounds
 from poolconv.lazy import Array, np
+from poolconv.threads import in_order
 
 _CELLS_AT_ONCE = 1 << 18
 
 
 def channel_ranges(values: Array) -> list[Bounds]:
-    return [finite_range(values[..., channel]) or (0, 0) for channel in range(values.shape[2])]
+    """Measured a band of rows at a time, on threads."""
+    height = max(4 * _CELLS_AT_ONCE // values[0].size, 1)
+    starts = range(0, len(values), height)
+
+    def measure(start: int) -> list[Bounds | None]:
+        return [finite_range(plane) for plane in planar(values[start : start + height]).transpose(2, 0, 1)]
+
+    found = (
+        [each for each in channel if each] for channel in zip(*in_order(measure, starts, len(starts)), strict=True)
+    )
+    return [(min(low for low, _ in each), max(high for _, high in each)) if each else (0, 0) for each in found]
 
 
 def unit_scaled(block: Array, ranges: Sequence[Bounds]) -> Array:
@@ -26,10 +37,10 @@ def unit_scaled(block: Array, ranges: Sequence[Bounds]) -> Array:
 def otsu_level(plane: Array) -> float:
     """The level that best splits the values in two. As in scikit-image, whole numbers get a bin each and other data
     256 bins; but the values decide which, not their type, so that a grid splits alike as an image and as text."""
-    low, high = finite_range(plane) or (0, 0)
+    flat = np.ascontiguousarray(plane).reshape(-1)
+    low, high = finite_range(flat) or (0, 0)
     if low == high:
         return low
-    flat = plane.reshape(-1)
     parts = [flat[start : start + _CELLS_AT_ONCE] for start in range(0, flat.size, _CELLS_AT_ONCE)]
     if high - low < 2**16 and all(map(all_whole, parts)):
         levels = low + np.arange(int(high - low) + 1)
