@@ -42,21 +42,19 @@ def otsu_level(plane: Array) -> float:
     if low == high:
         return low
     parts = [flat[start : start + _CELLS_AT_ONCE] for start in range(0, flat.size, _CELLS_AT_ONCE)]
-    if high - low < 2**16 and all(map(all_whole, parts)):
-        levels = low + np.arange(int(high - low) + 1)
-        finite = (part[np.isfinite(part)] if part.dtype.kind == "f" else part for part in parts)
-        counts = sum(
-            np.bincount(
-                (part - part.dtype.type(low) if part.dtype.kind != "i" else part - np.int64(low)).astype(int),
-                minlength=len(levels),
-            )
-            for part in finite
-        )
-    else:
-        edges = np.linspace(low, high, 257)
-        levels = edges[:-1] / 2 + edges[1:] / 2
-        positions = (unit_scaled(part.astype(float)[:, None, None], [(low, high)]) for part in parts)
-        counts = sum(np.histogram(position, 256, (0, 1))[0] for position in positions)
+    whole = high - low < 2**16 and all(map(all_whole, parts))
+    edges = np.linspace(low, high, 257)
+    levels = low + np.arange(int(high - low) + 1) if whole else edges[:-1] / 2 + edges[1:] / 2
+
+    def count(part: Array) -> Array:
+        part = part[np.isfinite(part)] if part.dtype.kind == "f" else part
+        if whole:
+            bins = (part.astype(np.int64) if part.dtype.kind == "i" else part) - low
+        else:
+            bins = np.minimum(unit_scaled(part.astype(float)[:, None, None], [(low, high)]).reshape(-1) * 256, 255)
+        return np.bincount(bins.astype(int), minlength=len(levels))
+
+    counts = sum(in_order(count, parts, len(parts)))
     below, moments = np.cumsum(counts, dtype=float), np.cumsum(counts * np.arange(len(levels)), dtype=float)
     above = below[-1] - below[:-1]
     gaps = moments[:-1] / below[:-1] - (moments[-1] - moments[:-1]) / above
