@@ -7,8 +7,18 @@ from collections.abc import Sequence
 from functools import partial, reduce
 from itertools import product
 
-from poolconv.blocks import planar, through_opencv, valid_part
-from poolconv.engine.kernels import TWO_PASSES_FROM, Separable, Term, add_to, direct, has_no_zero, signed_sums
+from poolconv.blocks import planar, through_opencv
+from poolconv.engine.kernels import (
+    TWO_PASSES_FROM,
+    Separable,
+    Term,
+    add_to,
+    direct,
+    has_no_zero,
+    opencv_term,
+    side_border,
+    signed_sums,
+)
 from poolconv.engine.ranks import window_view
 from poolconv.engine.reducers import is_wide_integer
 from poolconv.engine.window import Fit, Pair
@@ -68,6 +78,7 @@ class Correlation(_Linear):
         if not layer and not any(negative) and not any(bias) and math.isclose(sum(positive), divide):
             self.averages, self.absent = True, 0
             self.result = spec.averaged()
+        self.sides = side_border(fit)
         self.terms = [self._term(kernel) for kernel in kernels]
         # OpenCV passes over zero weights, and the NaN or infinity under them.
         self.hides_nan = not any(kernel.shape == fit.size and has_no_zero(kernel, self.takes) for kernel in kernels)
@@ -85,19 +96,20 @@ class Correlation(_Linear):
 
     def _term(self, kernel: Array | Separable) -> Term:
         rows, cols = self.fit.spans
-        top, left = (rows.size - kernel.shape[0]) // 2, (cols.size - kernel.shape[1]) // 2
+        top, left = (rows.size - kernel.shape[0]) // 2, (cols.size - kernel.shape[1]) // 2 * (self.sides is None)
         term = self._separable(kernel) if isinstance(kernel, Separable) else self._dense(kernel)
         return lambda block: term(block[top : block.shape[0] - top, left : block.shape[1] - left])
 
     def _separable(self, kernel: Separable) -> Term:
         down, across = (np.asarray(part, self.takes) for part in kernel)
-        rows, cols = self.fit.spans
-        if order := _SOBEL_ORDERS.get((*down, *across)) if kernel.shape == (3, 3) and self.fit.dense else None:
-            return partial(valid_part, lambda part: cv2.Sobel(part, -1, *order, borderType=0), kernel.shape)
-        if max(kernel.shape) < TWO_PASSES_FROM and rows.stride == cols.stride == 1:
-            return partial(valid_part, lambda part: cv2.sepFilter2D(part, -1, across, down, borderType=0), kernel.shape)
+        if self.fit.dense and kernel.shape == (3, 3) and (order := _SOBEL_ORDERS.get((*down, *across))):
+            return opencv_term(partial(cv2.Sobel, ddepth=-1, dx=order[0], dy=order[1]), kernel.shape, self.sides)
+        if self.fit.dense and max(kernel.shape) < TWO_PASSES_FROM:
+            call = partial(cv2.sepFilter2D, ddepth=-1, kernelX=across, kernelY=down)
+            return opencv_term(call, kernel.shape, self.sides)
         # Two passes, so that the second works only on the rows that are kept.
-        first, second = direct(down[:, None], (rows.stride, 1)), direct(across[None], (1, cols.stride))
+        first = direct(down[:, None], (self.fit.rows.stride, 1), self.sides)
+        second = direct(across[None], (1, self.fit.cols.stride), self.sides)
         return lambda block: second(first(block))
 
     def _dense(self, kernel: Array) -> Term:
@@ -105,7 +117,7 @@ class Correlation(_Linear):
         shape = (len(kernel) - 1) * rows.dilation + 1, (kernel.shape[1] - 1) * cols.dilation + 1
         spread = np.zeros(shape, self.takes)
         spread[:: rows.dilation, :: cols.dilation] = kernel
-        return direct(spread, (rows.stride, cols.stride))
+        return direct(spread, (rows.stride, cols.stride), self.sides)
 
 
 class Magnitude(Correlation):

@@ -27,7 +27,7 @@ class _Ridges(Loop):
         super().__init__(spec, fit)
         self.result = spec.computed(None)
         self.takes = self.result.dtype
-        wider = Window.centred((3, 3), fit.border).fit(spec._replace(rows=spec.rows + 2, cols=spec.cols + 2))
+        wider = Window((3, 3)).fit(spec._replace(rows=spec.rows + 4, cols=spec.cols + 4))
         kernels = [Separable((1, 2, 1), (-1, 0, 1)), Separable((-1, 0, 1), (1, 2, 1))]
         self.slopes = Correlation(self.result, wider, kernels).terms
 

@@ -8,7 +8,7 @@ from itertools import product
 from typing import NamedTuple
 
 from poolconv.blocks import every_nth_column, valid_part
-from poolconv.engine.window import Pair
+from poolconv.engine.window import Fit, Pair
 from poolconv.lazy import Array, DType, cv2, np
 
 # From 50 cells, cv2.filter2D may turn to an FFT, which is neither local nor exact.
@@ -42,7 +42,21 @@ def has_no_zero(kernel: Array | Separable, dtype: DType) -> bool:
     return all(np.asarray(part, dtype).all() for part in (kernel if isinstance(kernel, Separable) else [kernel]))
 
 
-def direct(kernel: Array, stride: Pair) -> Term:
+def side_border(fit: Fit) -> int | None:
+    """OpenCV's name for the border, if OpenCV can supply it left and right. That spares a padded copy of each strip."""
+    cols = fit.cols
+    centred = fit.dense and cols.size % 2 and cols.before == cols.after == cols.size // 2
+    name = {"reflect": "REFLECT", "mirror": "REFLECT_101", "nearest": "REPLICATE"}.get(fit.border)
+    return getattr(cv2, f"BORDER_{name}") if name and centred and cols.size <= _DIRECT_AREA else None
+
+
+def opencv_term(call: Callable[..., Array], shape: Sequence[int], sides: int | None) -> Term:
+    """With a border for its `sides`, a term takes and gives rows of the frame's own width."""
+    window = shape if sides is None else (shape[0], 1)
+    return partial(valid_part, partial(call, borderType=sides or 0), window)
+
+
+def direct(kernel: Array, stride: Pair, sides: int | None) -> Term:
     """Splits the kernel into pieces that are small enough for a direct sum and that each see one phase of the
     stride, so that only the cells which the stride keeps are computed."""
     down, across = stride
@@ -56,19 +70,19 @@ def direct(kernel: Array, stride: Pair) -> Term:
     def partial_sum(block: Array, top: int, left: int, weights: Array) -> Array:
         rows, cols = ((block.shape[k] - kernel.shape[k]) // stride[k] + weights.shape[k] for k in (0, 1))
         phase = every_nth_column(block[top::down, left:][:rows], across)[:, :cols]
-        return valid_part(partial(_filter, weights), weights.shape, phase)
+        return opencv_term(partial(_filter, weights), weights.shape, sides)(phase)
 
     return lambda block: reduce(add_to, (partial_sum(block, *piece) for piece in pieces))
 
 
-def _filter(weights: Array, part: Array) -> Array:
+def _filter(weights: Array, part: Array, borderType: int) -> Array:
     if len(weights) < TWO_PASSES_FROM or weights.shape[1] > 1:
-        return cv2.filter2D(part, -1, weights, borderType=0)
+        return cv2.filter2D(part, -1, weights, borderType=borderType)
     # A tall kernel's rows stay in cache only if they are short.
     result = np.empty(part.shape, part.dtype)
     width = max(_SLAB_BYTES // len(weights), 2048) // part[0, 0].nbytes
     for left in range(0, part.shape[1], width):
-        cv2.filter2D(part[:, left : left + width], -1, weights, result[:, left : left + width], borderType=0)
+        cv2.filter2D(part[:, left : left + width], -1, weights, result[:, left : left + width], borderType=borderType)
     return result
 
 

@@ -95,7 +95,8 @@ class Total(Loop):
         if not self.averages:
             return total
         if self._counts is None:
-            return np.divide(total, self.fit.area, out=total if self.fit.area > 1 else None)
+            in_place = self.fit.area > 1 and self.fit.dense  # else it is the input, or a view with gaps
+            return np.divide(total, self.fit.area, out=total if in_place else None)
         rows, cols = self._counts
         return total / (rows[start:stop, None, None] * cols[:, None])
 

@@ -11,7 +11,7 @@ from poolconv.blocks import every_nth_column
 from poolconv.engine.window import Fit, Span
 from poolconv.lazy import Array, DType, np
 
-Merge = Callable[[Any, Any], Any]
+Merge = Callable[..., Any]
 
 
 def slide(values: Any, length: int, axis: int, span: Span, merge: Merge) -> Any:
@@ -31,7 +31,11 @@ def slide(values: Any, length: int, axis: int, span: Span, merge: Merge) -> Any:
             offset += width
         values = merge(cut(values, 0, length - width), cut(values, width, length))
         length, width, remaining = length - width, 2 * width, remaining // 2
-    return reduce(merge, parts + [tap(values, offset + index * width) for index in range(remaining)])
+    parts += [tap(values, offset + index * width) for index in range(remaining)]
+    result = reduce(merge, parts[:2])
+    for part in parts[2:]:
+        result = merge(result, part, out=result) if isinstance(merge, np.ufunc) else merge(result, part)
+    return result
 
 
 def slide_block(block: Array, fit: Fit, merge: Any, dtype: DType | None = None) -> Array:

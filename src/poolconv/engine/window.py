@@ -101,11 +101,11 @@ class Fit(NamedTuple):
         sources = _fold(low, high, length, self.border)
         return int(sources.min()), int(sources.max()) + 1
 
-    def padded(self, block: Array, start: int, stop: int, fill: Any, dtype: Any) -> Array:
+    def padded(self, block: Array, start: int, stop: int, fill: Any, dtype: Any, columns: bool = True) -> Array:
         """From the rows that `needs` named, exactly the cells under result rows start..stop."""
         first = self.needs(start, stop)[0]
         block = self._extend(block, 0, first, self.rows.reach(start, stop), fill, dtype)
-        return cast(self._extend(block, 1, 0, self.cols.full_reach, fill, dtype), dtype)
+        return cast(self._extend(block, 1, 0, self.cols.full_reach, fill, dtype) if columns else block, dtype)
 
     def _extend(self, block: Array, axis: int, first: int, reach: Pair, fill: Any, dtype: Any) -> Array:
         def along(index: Any) -> tuple[Any, ...]:

@@ -21,6 +21,7 @@ class Loop:
     absent: Any = None  # see Gather
     hides_nan = False  # the loop does not spread NaN over its windows by itself
     shrinks_first = False  # its first pass leaves one row a window
+    sides: int | None = None  # OpenCV's border, if the loop pads left and right by itself
     footprint: Array | None = None  # which cells of the window count, if not all
     result: Spec  # the type and range that come out
     takes: DType  # the type that goes in
@@ -101,7 +102,7 @@ class _Windows(Gather):
             spoiled, values = self._largest(holes), np.where(holes, 0, values)
         fill = loop.absent if self.fit.border == "absent" else int(weights)
         takes = values.dtype if values.dtype.kind == "f" and loop.takes.kind != "f" else loop.takes
-        padded = self.fit.padded(values, start, stop, fill, takes)
+        padded = self.fit.padded(values, start, stop, fill, takes, columns=loop.sides is None)
         if weights and self.fit.border == "zero":
             self._clear_overhang(padded)
         result = loop(padded)
