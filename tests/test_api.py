@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from helpers import SAMPLES, assert_close, assert_same, convert, random_values
 from PIL import Image
+from threadpoolctl import threadpool_info
 
 import poolconv
 from poolconv import DataError, Pipeline, UsageError, apply
@@ -93,9 +94,12 @@ def test_derived_arrays_forget_their_origin():
 def test_the_library_is_silent_and_changes_no_setting(capfd):
     def settings():
         loggers = [list(logging.getLogger(name).filters) for name in ("tifffile", "imagecodecs")]
+        loggers.append([pool["num_threads"] for pool in threadpool_info()])
         return cv2.getNumThreads(), Image.MAX_IMAGE_PIXELS, np.geterr(), list(warnings.filters), loggers
 
     before = settings()
+    np.save("weights.npy", np.ones((2, 2, 1, 1)))
+    apply(np.ones((2, 2, 2)), "conv:@weights.npy")
     for name in ("stack.tif", "shapes.png"):
         poolconv.write("a.gif", apply(poolconv.read(SAMPLES / name), "scale:1e38 sobel"), overwrite=True)
     assert settings() == before and capfd.readouterr() == ("", "")

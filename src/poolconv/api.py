@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
+from contextlib import nullcontext
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +17,7 @@ from poolconv.grid import Grid, Meta, Spec, check_cells
 from poolconv.lazy import Array
 from poolconv.pipeline import parse, plan, split_words
 from poolconv.settings import Settings
-from poolconv.threads import in_order, running
+from poolconv.threads import in_order, running, serial_matrix_products
 
 Path = str | os.PathLike[str]
 
@@ -60,7 +61,8 @@ class Pipeline:
     def __call__(self, array: Any, **options: Any) -> Array:
         """A new array; the one given is left as it is."""
         settings = Settings.checked(**(self._options | options))
-        with running(self._threads):
+        mixes = any(weights.values.ndim > 2 for call in self._calls for weights in call.weights)
+        with running(self._threads), serial_matrix_products() if mixes else nullcontext():
             if self._is_small_frames(array, settings):
                 return self._as_channels(array, settings)
             return self._run(array, settings)

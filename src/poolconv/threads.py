@@ -7,6 +7,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from threading import Lock, Semaphore, Thread
 from typing import Any, TypeVar
 
 Item = TypeVar("Item")
@@ -15,6 +16,7 @@ Watcher = Callable[[int, int], None]
 
 _threads: ContextVar[int | None] = ContextVar("threads", default=None)
 watcher: ContextVar[Watcher | None] = ContextVar("watcher", default=None)
+_blas_turn = Lock()
 
 
 def core_count() -> int:
@@ -32,6 +34,15 @@ def running(threads: int | None, progress: Watcher | None = None) -> Iterator[No
         watcher.reset(tokens[1])
 
 
+@contextmanager
+def serial_matrix_products() -> Iterator[None]:
+    """BLAS's own threads would compete with the strips'. Callers take turns, so that each restores what was set."""
+    from threadpoolctl import threadpool_limits
+
+    with _blas_turn, threadpool_limits(1, "blas"):
+        yield
+
+
 def in_order(compute: Callable[[Item], Result], items: Iterable[Item], count: int) -> Iterator[Result]:
     """map(compute, items), for about `count` items, of which only a few are under way or waiting at a time."""
     threads = min(_threads.get() or core_count(), count)
@@ -40,7 +51,6 @@ def in_order(compute: Callable[[Item], Result], items: Iterable[Item], count: in
 
 def _on_threads(compute: Callable[[Item], Result], items: Iterator[Item], threads: int) -> Iterator[Result]:
     from queue import SimpleQueue
-    from threading import Lock, Semaphore, Thread
 
     room, turn = Semaphore(2 * threads + 2), Lock()
     finished: SimpleQueue[tuple[int, Any, Exception | None]] = SimpleQueue()
