@@ -32,7 +32,8 @@ def opencv(job, source, target):
 def pyvips(job, source, target):
     import pyvips
 
-    image = pyvips.Image.new_from_file(source, access="sequential")
+    # Its chain of windows sometimes reads too far back for sequential access.
+    image = pyvips.Image.new_from_file(source, access="random" if job == "edges" else "sequential")
     if job == "edges":
         bell = pyvips.Image.new_from_array([[2.718281828 ** (-x * x / 4.5) for x in range(-6, 7)]], scale=3.759904)
         grey = image.recomb([[0.299, 0.587, 0.114]]).convsep(bell, precision="float")
