@@ -1,5 +1,8 @@
 import logging
+import os
 import pickle
+import subprocess
+import sys
 import warnings
 
 import cv2
@@ -103,3 +106,16 @@ def test_the_library_is_silent_and_changes_no_setting(capfd):
     for name in ("stack.tif", "shapes.png"):
         poolconv.write("a.gif", apply(poolconv.read(SAMPLES / name), "scale:1e38 sobel"), overwrite=True)
     assert settings() == before and capfd.readouterr() == ("", "")
+
+
+@pytest.mark.parametrize("side", [9, 1500])  # a large frame imports OpenCV on another thread
+@pytest.mark.parametrize("library_path", [{}, {"LD_LIBRARY_PATH": "/opt/lib"}])
+def test_the_environment_is_left_as_it_was(side, library_path):
+    script = f"""
+import os, numpy, poolconv
+before = dict(os.environ)
+poolconv.apply(numpy.ones(({side}, {side})), "gaussian")
+print(dict(os.environ) == before)
+"""
+    environment = {name: value for name, value in os.environ.items() if name != "LD_LIBRARY_PATH"} | library_path
+    assert subprocess.check_output([sys.executable, "-c", script], env=environment, text=True) == "True\n"

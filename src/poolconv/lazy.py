@@ -1,18 +1,37 @@
 """NumPy and OpenCV, imported on first use, so that help, completion and usage errors answer at once."""
 
+import os
 import sys
+from collections.abc import Callable
 from importlib import import_module
+from threading import Lock, Thread
+from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 __all__ = ["Array", "DType", "cv2", "np", "preload_opencv"]
 
 
+_opencv_turn = Lock()
+
+
+def _import_opencv() -> ModuleType:
+    """OpenCV's loader adds its folder to LD_LIBRARY_PATH, which the caller's child processes would inherit."""
+    with _opencv_turn:
+        before = os.environ.get("LD_LIBRARY_PATH")
+        module = import_module("cv2")
+        if before is None:
+            os.environ.pop("LD_LIBRARY_PATH", None)
+        else:
+            os.environ["LD_LIBRARY_PATH"] = before
+        return module
+
+
 class _LazyModule:
-    def __init__(self, name: str) -> None:
-        self._name = name
+    def __init__(self, load: Callable[[], ModuleType]) -> None:
+        self._load = load
 
     def __getattr__(self, attribute: str) -> Any:
-        value = getattr(import_module(self._name), attribute)
+        value = getattr(self._load(), attribute)
         setattr(self, attribute, value)
         return value
 
@@ -24,14 +43,12 @@ if TYPE_CHECKING:
     Array = np.ndarray[Any, Any]
     DType = np.dtype[Any]
 else:
-    cv2 = _LazyModule("cv2")
-    np = _LazyModule("numpy")
+    cv2 = _LazyModule(_import_opencv)
+    np = _LazyModule(lambda: import_module("numpy"))
     Array = DType = Any
 
 
 def preload_opencv(cells: int) -> None:
     """For a large frame, import OpenCV on another thread while this one waits for the decoder."""
     if cells > 2_000_000 and "cv2" not in sys.modules:
-        from threading import Thread
-
-        Thread(target=import_module, args=("cv2",)).start()
+        Thread(target=_import_opencv).start()
