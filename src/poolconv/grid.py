@@ -14,6 +14,7 @@ from poolconv.lazy import Array, DType, np
 from poolconv.placement import Geo, Placement
 
 MAX_CELLS = 1_000_000_000
+LARGEST_WHITE = 1e30
 EXACT_FLOAT32 = 2**24
 EXACT_FLOAT64 = 2**53
 

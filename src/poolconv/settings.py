@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from poolconv.errors import UsageError
-from poolconv.grid import MAX_CELLS, Bounds
+from poolconv.grid import LARGEST_WHITE, MAX_CELLS, Bounds
 
 CHOICES = {
     "layout": ("chw", "hwc"),
@@ -86,7 +86,7 @@ def _shape(value: Any) -> tuple[int, int]:
 
 
 def _white(value: Any) -> float:
-    require(0 < float(value) < 1e30)
+    require(0 < float(value) < LARGEST_WHITE)
     return float(value)
 
 

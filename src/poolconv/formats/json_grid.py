@@ -12,7 +12,7 @@ from poolconv.formats.arrays import exact_numbers, from_array, result_shape, rou
 from poolconv.formats.numerals import to_float
 from poolconv.formats.saving import Output
 from poolconv.formats.text_write import printed_channels
-from poolconv.grid import EXACT_FLOAT64, Grid
+from poolconv.grid import EXACT_FLOAT64, LARGEST_WHITE, Grid
 from poolconv.lazy import Array, np
 from poolconv.settings import Settings
 
@@ -38,7 +38,7 @@ def parse(text: str, settings: Settings) -> Grid:
         raise DataError(f"its shape is {excerpt(str(shape))}, but its data is {list(values.shape)}")
     if axes is not None and (axes not in (*_AXES.values(), "hwc", "nhwc") or len(axes) != values.ndim):
         raise DataError(f"its axes are {excerpt(repr(axes))}, but must be hw, chw or nchw, to match its data")
-    if white is not None and not (type(white) in (int, float) and 0 < white < 1e30):
+    if white is not None and not (type(white) in (int, float) and 0 < white < LARGEST_WHITE):
         raise DataError(f"its white is {excerpt(repr(white))}, but must be a number above 0")
     layout = settings.layout if axes is None else "hwc" if axes.endswith("c") else "chw"
     grid = from_array(values, layout, white, facts.get("alpha") is True)

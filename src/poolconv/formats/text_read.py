@@ -15,7 +15,7 @@ from poolconv.formats.dialect import Dialect, detect, no_rows
 from poolconv.formats.numerals import to_float
 from poolconv.formats.table import FORMATS
 from poolconv.formats.text_rows import Numbers
-from poolconv.grid import Grid, Meta, check_cells
+from poolconv.grid import LARGEST_WHITE, Grid, Meta, check_cells
 from poolconv.settings import Settings
 
 _CHUNK_CHARACTERS = 1 << 17
@@ -102,7 +102,7 @@ def _read_blocks(head: str, text: TextIO, dialect: Dialect, settings: Settings, 
         )
     picture = re.search(_PICTURE, "\n".join(above)) if above else None
     white = to_float(picture[1]) if picture and picture[1] else None
-    if picture and picture[1] and not (white and 0 < white < 1e30):
+    if picture and picture[1] and not (white and 0 < white < LARGEST_WHITE):
         raise DataError(f"white={picture[1]} in its first comment must be a number above 0")
     grid = from_array(values.reshape(frames, channels, rows, cols), "chw", white, bool(picture and picture[2]))
     return grid._replace(meta=meta._replace(assumptions=tuple(assumptions)))

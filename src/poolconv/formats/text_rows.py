@@ -91,11 +91,9 @@ class Numbers:
         if any(char in lines for char in '[]"{ul') or not lines.isascii():  # u and l: null, true and false
             return False
         if self.dialect.names:
-            lines = "\n".join(
-                [(line.split(separator, self.dialect.names)[1:] or ["#"])[-1] for line in lines.split("\n")]
-            )
             if any(char in text for char in "#%!") or self.dialect.names > 1:
                 return False
+            lines = "\n".join([(line.split(separator, 1)[1:] or ["#"])[-1] for line in lines.split("\n")])
         trailing = bool(separator and lines.endswith(separator))
         if separator and trailing:
             if self.settings.shape or lines.count(separator + "\n") != lines.count("\n"):

@@ -8,14 +8,11 @@ from typing import Any, NamedTuple
 
 from poolconv.engine.window import MAX_SIDE, Padding, Sides
 from poolconv.errors import DataError, UsageError
+from poolconv.formats.numerals import show as show_number
 from poolconv.lazy import Array, np
 from poolconv.settings import Settings, require
 
 LARGEST_COUNT = 2**31 - 1
-
-
-def show_number(value: float) -> str:
-    return repr(float(value)).removesuffix(".0")
 
 
 class Kind(NamedTuple):

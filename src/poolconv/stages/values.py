@@ -12,11 +12,12 @@ from poolconv.engine.reducers import is_wide_integer
 from poolconv.engine.statistics import channel_ranges, otsu_level, unit_scaled
 from poolconv.engine.windowed import check_exact_sum
 from poolconv.errors import DataError
+from poolconv.formats.numerals import show as show_number
 from poolconv.grid import Bounds, Spec
 from poolconv.lazy import Array, np
 from poolconv.settings import require
 from poolconv.stages.declare import stage
-from poolconv.stages.kinds import NUMBER, POSITIVE, RANGE, Kind, show_number, two, word_or
+from poolconv.stages.kinds import NUMBER, POSITIVE, RANGE, Kind, two, word_or
 
 
 def _limit(text: str) -> float:
