@@ -119,3 +119,9 @@ print(dict(os.environ) == before)
 """
     environment = {name: value for name, value in os.environ.items() if name != "LD_LIBRARY_PATH"} | library_path
     assert subprocess.check_output([sys.executable, "-c", script], env=environment, text=True) == "True\n"
+
+
+def test_a_mask_never_rounds_large_whole_numbers():
+    assert_same(apply(np.ma.masked_equal([[2**53 + 1, 3]], 2**53 + 1), ""), [[np.nan, 3]])
+    with pytest.raises(DataError, match="9007199254740993"):
+        apply(np.ma.masked_equal([[2**53 + 1, 3]], 3), "")

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from poolconv.blocks import cast
 from poolconv.errors import DataError, UsageError, blame
 from poolconv.formats import format_for, open_grid, save_grid
 from poolconv.formats.arrays import axis_order, from_array, to_array
@@ -135,7 +136,8 @@ def _as_grid(array: Any, settings: Settings) -> tuple[Grid, str | None]:
     except ValueError as error:
         raise DataError(f"this is not an array of numbers ({error})") from None
     if isinstance(array, np.ma.MaskedArray) and np.ma.is_masked(array):
-        values = np.where(array.mask, np.nan, values.astype(np.result_type(values.dtype, np.float32)))
+        floats = cast(array.filled(0).reshape(1, -1, 1), np.result_type(values.dtype, np.float32))
+        values = np.where(array.mask, np.nan, floats.reshape(values.shape))
     if values.ndim < 2:
         raise DataError(f"the array has the shape {values.shape}, but must have 2 to 4 axes")
     origin = _origin(array)
