@@ -44,9 +44,9 @@ def run(*args, stdin=b"", status=0, limits=None):
 def convert(source, target, stages="", **options):
     """What the command does to one file, without the cost of a process. Returns the notes."""
     from poolconv.formats import format_for, open_grid
-    from poolconv.formats.files import writing
     from poolconv.job import Job
     from poolconv.pipeline import parse
+    from poolconv.runtime.files import writing
     from poolconv.settings import Settings
 
     job = Job(parse([(word, "") for word in stages.split()]), Settings.checked(**options))
@@ -87,13 +87,13 @@ def assert_same(actual, expected):
 
 @contextmanager
 def strips_of(height):
-    with mock.patch("poolconv.strips.strip_height", lambda frame: height):
+    with mock.patch("poolconv.runtime.strips.strip_height", lambda frame: height):
         yield
 
 
 def peak_memory(work):
     """The most that `work` allocates, but for one buffer that is never touched and so never resident."""
-    with mock.patch("poolconv.strips.keep_strip_memory"), poolconv.threads.running(2):
+    with mock.patch("poolconv.runtime.strips.keep_strip_memory"), poolconv.runtime.threads.running(2):
         tracemalloc.start()
         try:
             work()

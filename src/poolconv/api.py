@@ -9,16 +9,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from poolconv.blocks import cast
+from poolconv.deferred import Array
 from poolconv.errors import DataError, UsageError, blame
 from poolconv.formats import format_for, open_grid, save_grid
 from poolconv.formats.arrays import axis_order, from_array, to_array
-from poolconv.formats.files import check_target, writing
-from poolconv.grid import Grid, Meta, Spec, check_cells
-from poolconv.lazy import Array
+from poolconv.model.blocks import cast
+from poolconv.model.grid import Grid, Meta, Spec, check_cells
 from poolconv.pipeline import parse, plan, split_words
+from poolconv.runtime.files import check_target, writing
+from poolconv.runtime.threads import in_order, running, serial_matrix_products
 from poolconv.settings import Settings
-from poolconv.threads import in_order, running, serial_matrix_products
 
 Path = str | os.PathLike[str]
 

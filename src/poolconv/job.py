@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import BinaryIO, NamedTuple
 
 from poolconv.formats import Note, save_grid
-from poolconv.grid import Grid
+from poolconv.model.grid import Grid
 from poolconv.pipeline import plan
 from poolconv.settings import Settings
 from poolconv.stages import Call

@@ -10,7 +10,7 @@ from poolconv.engine.accumulate import Projection
 from poolconv.engine.fuse import Context
 from poolconv.engine.intake import interpreted
 from poolconv.errors import MisfitError, UsageError, accessing, blame, excerpt
-from poolconv.grid import Frame, Grid
+from poolconv.model.grid import Frame, Grid
 from poolconv.settings import Settings
 from poolconv.stages import Call, parse_word
 

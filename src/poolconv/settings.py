@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from poolconv.errors import UsageError
-from poolconv.grid import LARGEST_WHITE, MAX_CELLS, Bounds
+from poolconv.model.grid import LARGEST_WHITE, MAX_CELLS, Bounds
 
 CHOICES = {
     "layout": ("chw", "hwc"),

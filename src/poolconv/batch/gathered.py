@@ -10,13 +10,13 @@ from typing import BinaryIO
 
 from poolconv.batch.inputs import Input
 from poolconv.batch.work import Outcome, Task
-from poolconv.blocks import cast
+from poolconv.deferred import Array, DType, np
 from poolconv.errors import DataError, printable
 from poolconv.formats import npy
-from poolconv.formats.files import writing
 from poolconv.formats.numerals import to_float
 from poolconv.formats.text_write import SEPARATORS, write_rows
-from poolconv.lazy import Array, DType, np
+from poolconv.model.blocks import cast
+from poolconv.runtime.files import writing
 
 
 class Lines:

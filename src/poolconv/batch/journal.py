@@ -14,8 +14,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from poolconv.errors import DataError, accessing
-from poolconv.formats.files import writing
 from poolconv.job import Job
+from poolconv.runtime.files import writing
 
 NAME = ".poolconv-resume"
 _VERSION = 1

@@ -10,13 +10,13 @@ from typing import BinaryIO, NamedTuple, Protocol
 
 from poolconv.batch.folder import DRAFT_PREFIX, Folder
 from poolconv.batch.inputs import Input
-from poolconv.batch.pools import Inline, Processes
 from poolconv.batch.scheduling import Pool, outcomes
 from poolconv.batch.work import Outcome, Task, Work
+from poolconv.batch.workers import Inline, Processes
 from poolconv.errors import DataError
-from poolconv.formats.files import drafting, is_stream, temporary_beside, writing
 from poolconv.job import Job
-from poolconv.threads import core_count
+from poolconv.runtime.files import drafting, is_stream, temporary_beside, writing
+from poolconv.runtime.threads import core_count
 
 
 class Destination(Protocol):

@@ -13,10 +13,10 @@ from poolconv.batch.journal import source_stamp
 from poolconv.errors import DataError, PoolconvError, accessing
 from poolconv.formats import Note, format_named, open_grid
 from poolconv.formats.arrays import result_shape
-from poolconv.formats.files import drafting, temporary_beside
-from poolconv.grid import Grid
 from poolconv.job import Job
-from poolconv.threads import running
+from poolconv.model.grid import Grid
+from poolconv.runtime.files import drafting, temporary_beside
+from poolconv.runtime.threads import running
 
 
 class Task(NamedTuple):

@@ -14,9 +14,9 @@ from poolconv.cli.request import Request
 from poolconv.cli.terminal import Progress, complain, say
 from poolconv.errors import DataError, UsageError, counted
 from poolconv.formats import format_for
-from poolconv.formats.files import check_target, is_stream
 from poolconv.formats.saving import check_options
 from poolconv.formats.table import WRITABLE, extension_of
+from poolconv.runtime.files import check_target, is_stream
 
 _RANGE_ADVICE = {
     "clipped": "values were clipped in {files}; --range LO,HI gives all files one scale that holds them",

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from poolconv.formats.files import Identity, identity
 from poolconv.job import Job
+from poolconv.runtime.files import Identity, identity
 
 
 class Request(NamedTuple):

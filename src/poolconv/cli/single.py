@@ -9,13 +9,13 @@ from poolconv.cli.request import Request
 from poolconv.cli.terminal import Progress, say
 from poolconv.errors import UsageError
 from poolconv.formats import EXTENSIONS, Note, format_for, open_grid, save_grid
-from poolconv.formats.files import check_target, is_stream, writing
 from poolconv.formats.opening import input_name
 from poolconv.formats.saving import check_options
 from poolconv.formats.table import extension_of
-from poolconv.grid import Grid
+from poolconv.model.grid import Grid
+from poolconv.runtime.files import check_target, is_stream, writing
+from poolconv.runtime.threads import running
 from poolconv.settings import Settings
-from poolconv.threads import running
 
 _MOST_CELLS_ON_A_TERMINAL = 10_000
 _INSIST = "write a file with -o FILE, or insist with -o -"

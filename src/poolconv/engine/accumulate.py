@@ -6,16 +6,16 @@ from collections.abc import Sequence
 from functools import reduce
 from typing import Any, NamedTuple
 
-from poolconv.blocks import cast, empty_like, empty_planes
+from poolconv.deferred import Array, np
 from poolconv.engine.cells import Gather, Layer, combine
 from poolconv.engine.fuse import Context, Step, derived
 from poolconv.engine.reducers import beaten_by_all, is_wide_integer, summed
 from poolconv.engine.window import Pair
 from poolconv.engine.windowed import check_exact_sum
 from poolconv.errors import blame
-from poolconv.grid import Frame, Grid, Rows, Spec, check_cells, rows_of
-from poolconv.lazy import Array, np
-from poolconv.strips import map_strips
+from poolconv.model.blocks import cast, empty_like, empty_planes
+from poolconv.model.grid import Frame, Grid, Rows, Spec, check_cells, rows_of
+from poolconv.runtime.strips import map_strips
 
 _FEW_BINS = 16
 

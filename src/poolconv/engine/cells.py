@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from poolconv.blocks import cast, planar, stack_channels
-from poolconv.grid import Spec
-from poolconv.lazy import Array, np
+from poolconv.deferred import Array, np
+from poolconv.model.blocks import cast, planar, stack_channels
+from poolconv.model.grid import Spec
 
 Layer = Callable[[Array], Array]  # derives what is to be gathered from a block of the input
 

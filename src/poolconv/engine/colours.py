@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from functools import cache
 
-from poolconv.lazy import Array, cv2, np
+from poolconv.deferred import Array, cv2, np
 
 COLORMAPS = ("viridis", "magma", "inferno", "plasma", "cividis", "turbo", "hot", "jet", "gray", "coolwarm")
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from functools import partial, reduce
 from itertools import product
 
-from poolconv.blocks import planar, through_opencv
+from poolconv.deferred import Array, cv2, np
 from poolconv.engine.kernels import (
     TWO_PASSES_FROM,
     Separable,
@@ -24,8 +24,8 @@ from poolconv.engine.reducers import is_wide_integer
 from poolconv.engine.window import Fit, Pair
 from poolconv.engine.windowed import Loop, check_exact_sum
 from poolconv.errors import DataError, counted
-from poolconv.grid import Spec
-from poolconv.lazy import Array, cv2, np
+from poolconv.model.blocks import planar, through_opencv
+from poolconv.model.grid import Spec
 
 _PATCH_BYTES = 1 << 20
 # OpenCV has a routine of its own for these two kernels, which is a third faster.

@@ -6,12 +6,12 @@ import math
 from functools import partial
 from typing import Any
 
-from poolconv.blocks import valid_part
+from poolconv.deferred import Array, cv2, np
 from poolconv.engine.sliding import slide
 from poolconv.engine.window import Fit
 from poolconv.engine.windowed import Loop
-from poolconv.grid import EXACT_FLOAT64, Spec
-from poolconv.lazy import Array, cv2, np
+from poolconv.model.blocks import valid_part
+from poolconv.model.grid import EXACT_FLOAT64, Spec
 
 
 class Deviation(Loop):

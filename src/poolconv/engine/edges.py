@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import math
 
-from poolconv.blocks import finite_range, stack_channels
+from poolconv.deferred import Array, cv2, np
 from poolconv.engine.correlate import Correlation, length
 from poolconv.engine.fuse import Context, Step, chain, whole_frame
 from poolconv.engine.kernels import Separable
 from poolconv.engine.window import Fit, Window
 from poolconv.engine.windowed import Loop, windowed
-from poolconv.grid import Frame, Rows, Spec, rows_of
-from poolconv.lazy import Array, cv2, np
-from poolconv.strips import collect
+from poolconv.model.blocks import finite_range, stack_channels
+from poolconv.model.grid import Frame, Rows, Spec, rows_of
+from poolconv.runtime.strips import collect
 
 _DEFAULT_HIGH = 0.2  # of the channel's value range
 _TAN_22_5 = math.sqrt(2) - 1

@@ -6,10 +6,10 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import NamedTuple
 
+from poolconv.deferred import Array, np
 from poolconv.errors import blame
-from poolconv.grid import MAX_CELLS, Frame, Rows, Spec, check_cells, rows_of
-from poolconv.lazy import Array, np
-from poolconv.strips import collect
+from poolconv.model.grid import MAX_CELLS, Frame, Rows, Spec, check_cells, rows_of
+from poolconv.runtime.strips import collect
 
 # A long pipeline's overlaps add up. Past this many rows, it is cheaper to hold a frame and start a new run.
 _LONGEST_OVERLAP = 48

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from poolconv.blocks import cast
+from poolconv.deferred import Array, np
 from poolconv.engine.fuse import Context, Step
 from poolconv.engine.pointwise import Compute, pointwise
 from poolconv.errors import DataError
-from poolconv.grid import Frame, Spec
-from poolconv.lazy import Array, np
+from poolconv.model.blocks import cast
+from poolconv.model.grid import Frame, Spec
 
 
 def interpreted(nodata: Sequence[float], white: float | None, last_is_alpha: bool) -> Step:

@@ -7,9 +7,9 @@ from functools import partial, reduce
 from itertools import product
 from typing import NamedTuple
 
-from poolconv.blocks import every_nth_column, valid_part
+from poolconv.deferred import Array, DType, cv2, np
 from poolconv.engine.window import Fit, Pair
-from poolconv.lazy import Array, DType, cv2, np
+from poolconv.model.blocks import every_nth_column, valid_part
 
 # From 50 cells, cv2.filter2D may turn to an FFT, which is neither local nor exact.
 _DIRECT_AREA = 49

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from poolconv.deferred import Array, np
 from poolconv.engine.fuse import Context, RowOp, Step, fuse, whole_frame
 from poolconv.engine.window import Sides, Window
 from poolconv.engine.windowed import prepared
-from poolconv.grid import Frame, Spec, rows_of
-from poolconv.lazy import Array, np
+from poolconv.model.grid import Frame, Spec, rows_of
 
 
 def reframed(sides: Callable[[Spec], Sides], border: str = "zero", value: float = 0, relocates: bool = True) -> Step:

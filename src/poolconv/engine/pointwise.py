@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from poolconv.blocks import cast, planar, stack_channels
+from poolconv.deferred import Array
 from poolconv.engine.fuse import Context, RowOp, Step, fuse, whole_frame
-from poolconv.grid import Frame, Rows, Spec
-from poolconv.lazy import Array
+from poolconv.model.blocks import cast, planar, stack_channels
+from poolconv.model.grid import Frame, Rows, Spec
 
 Compute = Callable[[Array], Array]
 

@@ -5,12 +5,12 @@ from __future__ import annotations
 import math
 from itertools import product
 
-from poolconv.blocks import cast, empty_planes, has_missing, planar, valid_part
+from poolconv.deferred import Array, cv2, np
 from poolconv.engine.reducers import is_wide_integer
 from poolconv.engine.window import Fit
 from poolconv.engine.windowed import Loop
-from poolconv.grid import Spec
-from poolconv.lazy import Array, cv2, np
+from poolconv.model.blocks import cast, empty_planes, has_missing, planar, valid_part
+from poolconv.model.grid import Spec
 
 _CELLS_AT_ONCE = 1 << 17  # windows are copied out a few at a time, so memory does not grow with their area
 _LARGEST_NETWORK = 9

@@ -6,12 +6,12 @@ import math
 from functools import cached_property
 from typing import Any
 
-from poolconv.blocks import cast, valid_part
+from poolconv.deferred import Array, DType, cv2, np
 from poolconv.engine.sliding import slide_block, slide_footprint
 from poolconv.engine.window import Fit
 from poolconv.engine.windowed import Loop, check_exact_sum
-from poolconv.grid import Spec
-from poolconv.lazy import Array, DType, cv2, np
+from poolconv.model.blocks import cast, valid_part
+from poolconv.model.grid import Spec
 
 
 def beaten_by_all(dtype: DType, largest: bool) -> Any:

@@ -6,12 +6,12 @@ import math
 from collections.abc import Callable
 from functools import cached_property
 
-from poolconv.blocks import cast, is_interleaved
+from poolconv.deferred import Array, np
 from poolconv.engine.cells import Gather, Layer, combine
 from poolconv.engine.fuse import Context, RowOp, Step, fuse
 from poolconv.engine.window import Pair
-from poolconv.grid import Frame, Spec
-from poolconv.lazy import Array, np
+from poolconv.model.blocks import cast, is_interleaved
+from poolconv.model.grid import Frame, Spec
 
 
 def _cubic(x: Array) -> Array:

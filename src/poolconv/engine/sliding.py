@@ -7,9 +7,9 @@ from collections.abc import Callable
 from functools import partial, reduce
 from typing import Any
 
-from poolconv.blocks import every_nth_column
+from poolconv.deferred import Array, DType, np
 from poolconv.engine.window import Fit, Span
-from poolconv.lazy import Array, DType, np
+from poolconv.model.blocks import every_nth_column
 
 Merge = Callable[..., Any]
 

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from poolconv.blocks import all_whole, finite_range, planar
-from poolconv.grid import Bounds
-from poolconv.lazy import Array, np
-from poolconv.threads import in_order
+from poolconv.deferred import Array, np
+from poolconv.model.blocks import all_whole, finite_range, planar
+from poolconv.model.grid import Bounds
+from poolconv.runtime.threads import in_order
 
 _CELLS_AT_ONCE = 1 << 18
 

@@ -6,10 +6,10 @@ from __future__ import annotations
 from functools import lru_cache
 from typing import Any, Literal, NamedTuple
 
-from poolconv.blocks import cast, copy_into, empty_like
+from poolconv.deferred import Array, np
 from poolconv.errors import MisfitError
-from poolconv.grid import Spec
-from poolconv.lazy import Array, np
+from poolconv.model.blocks import cast, copy_into, empty_like
+from poolconv.model.grid import Spec
 
 MAX_SIDE = 4096
 

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
-from poolconv.blocks import has_missing
+from poolconv.deferred import Array, DType, np, preload_opencv
 from poolconv.engine.cells import Gather, Layer, combine
 from poolconv.engine.fuse import Context, RowOp, Step, fuse, held
 from poolconv.engine.sliding import slide_block, slide_footprint
 from poolconv.engine.window import Fit, Window
 from poolconv.errors import DataError, MisfitError
-from poolconv.grid import EXACT_FLOAT64, Frame, Spec, check_cells
-from poolconv.lazy import Array, DType, np, preload_opencv
+from poolconv.model.blocks import has_missing
+from poolconv.model.grid import EXACT_FLOAT64, Frame, Spec, check_cells
 
 
 class Loop:

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from poolconv.blocks import all_whole, finite_range, has_missing
+from poolconv.deferred import Array, DType, np
 from poolconv.errors import DataError
-from poolconv.grid import EXACT_FLOAT64, Frame, Grid, Meta, Spec, check_cells
-from poolconv.lazy import Array, DType, np
+from poolconv.model.blocks import all_whole, finite_range, has_missing
+from poolconv.model.grid import EXACT_FLOAT64, Frame, Grid, Meta, Spec, check_cells
+from poolconv.runtime.strips import collect
 from poolconv.settings import Settings
-from poolconv.strips import collect
 
 
 def usable_type(stored: DType) -> DType:

@@ -5,11 +5,11 @@ from __future__ import annotations
 from functools import partial
 from typing import BinaryIO
 
+from poolconv.deferred import Array, np
 from poolconv.formats import pillow_read
 from poolconv.formats.decoding import decoding
 from poolconv.formats.pictures import exif_orientation, picture_spec, upright
-from poolconv.grid import Grid
-from poolconv.lazy import Array, np
+from poolconv.model.grid import Grid
 from poolconv.settings import Settings
 
 

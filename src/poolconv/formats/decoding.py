@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, BinaryIO
 
+from poolconv.deferred import Array, np
 from poolconv.errors import DataError, PoolconvError
-from poolconv.lazy import Array, np
 
 
 def as_text(file: Any) -> io.TextIOWrapper:

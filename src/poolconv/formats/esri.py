@@ -8,9 +8,9 @@ from poolconv.errors import DataError
 from poolconv.formats.numerals import show, to_float
 from poolconv.formats.saving import Output, placed, single_frame
 from poolconv.formats.text_write import write_rows
-from poolconv.grid import Grid, Meta
-from poolconv.placement import Geo
-from poolconv.strips import collect
+from poolconv.model.grid import Grid, Meta
+from poolconv.model.placement import Geo
+from poolconv.runtime.strips import collect
 
 _KEYWORDS = (
     "ncols",

@@ -5,11 +5,11 @@ from __future__ import annotations
 from functools import partial
 from typing import Any, BinaryIO
 
+from poolconv.deferred import Array, np
 from poolconv.errors import DataError
 from poolconv.formats.decoding import decoding
 from poolconv.formats.pictures import picture_spec
-from poolconv.grid import Frame, Grid, Meta
-from poolconv.lazy import Array, np
+from poolconv.model.grid import Frame, Grid, Meta
 from poolconv.settings import Settings
 
 

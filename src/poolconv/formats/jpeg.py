@@ -10,16 +10,16 @@ from typing import BinaryIO
 import imagecodecs
 import simplejpeg
 
+from poolconv.deferred import Array
 from poolconv.errors import DataError
 from poolconv.formats.decoding import cut_short, decoding
 from poolconv.formats.levels import Levels, check_colours
 from poolconv.formats.metadata import kept_exif, profile_for
 from poolconv.formats.pictures import exif_orientation, picture_spec, rgb_from_inks, upright
 from poolconv.formats.saving import Output
-from poolconv.grid import Grid, Meta
-from poolconv.lazy import Array
+from poolconv.model.grid import Grid, Meta
+from poolconv.runtime.strips import map_strips, strip_height
 from poolconv.settings import Settings
-from poolconv.strips import map_strips, strip_height
 
 _SCAN, _RESTART_INTERVAL, _APP1, _APP2 = 0xDA, 0xDD, 0xE1, 0xE2
 _FRAME_MARKERS = {*range(0xC0, 0xD0)} - {0xC4, 0xC8, 0xCC}

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from poolconv.blocks import all_whole, finite_range, has_missing, packed, planar, stack_channels
+from poolconv.deferred import Array, DType, np
 from poolconv.errors import DataError, counted
 from poolconv.formats.numerals import show
 from poolconv.formats.saving import Note, Output
-from poolconv.grid import Bounds, Frame, Grid, Spec
-from poolconv.lazy import Array, DType, np
-from poolconv.strips import collect, map_strips
+from poolconv.model.blocks import all_whole, finite_range, has_missing, packed, planar, stack_channels
+from poolconv.model.grid import Bounds, Frame, Grid, Spec
+from poolconv.runtime.strips import collect, map_strips
 
 _LARGEST_HELD = 1 << 30  # bytes; a larger result is computed twice instead
 

@@ -6,16 +6,16 @@ import math
 from collections.abc import Callable
 from typing import BinaryIO
 
-from poolconv.blocks import packed
+from poolconv.deferred import Array, DType, np
 from poolconv.errors import DataError
 from poolconv.formats.arrays import axis_order, four_axes, result_shape, usable_type
 from poolconv.formats.decoding import byte_reader, cut_short, decoding, size_of
-from poolconv.formats.files import seekable
 from poolconv.formats.saving import Output
-from poolconv.grid import Frame, Grid, Meta, Spec, check_cells
-from poolconv.lazy import Array, DType, np
+from poolconv.model.blocks import packed
+from poolconv.model.grid import Frame, Grid, Meta, Spec, check_cells
+from poolconv.runtime.files import seekable
+from poolconv.runtime.strips import map_strips
 from poolconv.settings import Settings
-from poolconv.strips import map_strips
 
 
 def read(file: BinaryIO, settings: Settings) -> Grid:

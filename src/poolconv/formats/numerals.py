@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 
-from poolconv.grid import EXACT_FLOAT32
-from poolconv.lazy import Array, np
+from poolconv.deferred import Array, np
+from poolconv.model.grid import EXACT_FLOAT32
 
 _MISSING = ("", "NA", "N/A", "#N/A", "NULL", "None", "<NA>")
 _AS_NAN = {spelling: "nan" for word in _MISSING for spelling in (word, word.lower(), word.upper())}

@@ -9,11 +9,11 @@ from contextlib import ExitStack, contextmanager
 from importlib import import_module
 from typing import Any
 
+from poolconv.deferred import Array, np
 from poolconv.errors import DataError, accessing, blame, counted
 from poolconv.formats.arrays import to_array
 from poolconv.formats.table import recognise
-from poolconv.grid import Grid, check_cells
-from poolconv.lazy import Array, np
+from poolconv.model.grid import Grid, check_cells
 from poolconv.settings import Settings
 
 _HEAD_BYTES = 4096

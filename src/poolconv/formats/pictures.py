@@ -6,9 +6,9 @@ import struct
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from poolconv.blocks import planar
-from poolconv.grid import Frame, Spec
-from poolconv.lazy import Array, np
+from poolconv.deferred import Array, np
+from poolconv.model.blocks import planar
+from poolconv.model.grid import Frame, Spec
 
 ORIENTATION_TAG = 274
 

@@ -7,11 +7,11 @@ from functools import partial
 from importlib import import_module
 from typing import Any, BinaryIO
 
+from poolconv.deferred import Array, np
 from poolconv.formats.decoding import cut_short, decoding, size_of
 from poolconv.formats.pictures import exif_orientation, picture_spec, upright
 from poolconv.formats.table import recognise
-from poolconv.grid import Grid, Meta, check_cells
-from poolconv.lazy import Array, np
+from poolconv.model.grid import Grid, Meta, check_cells
 from poolconv.settings import Settings
 
 _PLUGINS = {"webp": "WebP", "avif": "Avif", "gif": "Gif", "bmp": "Bmp", "png": "Png"}

@@ -7,12 +7,12 @@ from typing import Any
 
 from PIL import Image
 
+from poolconv.deferred import Array, np
 from poolconv.errors import DataError
 from poolconv.formats.levels import Levels, check_colours
 from poolconv.formats.metadata import kept_exif, profile_for
 from poolconv.formats.saving import Output
-from poolconv.grid import Grid
-from poolconv.lazy import Array, np
+from poolconv.model.grid import Grid
 
 _DEFAULT_DURATION = 100  # milliseconds
 

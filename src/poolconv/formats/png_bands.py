@@ -12,11 +12,11 @@ import imagecodecs
 from isal import isal_zlib
 from zlib_ng import zlib_ng
 
+from poolconv.deferred import Array, np
 from poolconv.formats.png_chunks import SIGNATURE, SUB_FILTER, ZLIB_HEADER, chunk, ending, joined_adler
-from poolconv.grid import Spec
-from poolconv.lazy import Array, np
-from poolconv.strips import keep_strip_memory
-from poolconv.threads import in_order
+from poolconv.model.grid import Spec
+from poolconv.runtime.strips import keep_strip_memory
+from poolconv.runtime.threads import in_order
 
 _BAND_BYTES = 1 << 20
 _FEED_BYTES = 1 << 16

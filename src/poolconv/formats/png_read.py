@@ -9,13 +9,13 @@ from typing import BinaryIO
 import imagecodecs
 from isal import isal_zlib
 
+from poolconv.deferred import Array
 from poolconv.errors import DataError
 from poolconv.formats import png_bands
 from poolconv.formats.decoding import decoding
 from poolconv.formats.pictures import exif_orientation, picture_spec, upright
 from poolconv.formats.png_chunks import chunks_of
-from poolconv.grid import Grid, Meta, check_cells
-from poolconv.lazy import Array
+from poolconv.model.grid import Grid, Meta, check_cells
 from poolconv.settings import Settings
 
 _PALETTE = 3

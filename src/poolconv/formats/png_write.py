@@ -8,13 +8,13 @@ import struct
 from isal import isal_zlib
 from zlib_ng import zlib_ng
 
+from poolconv.deferred import Array, np
 from poolconv.formats.levels import Levels, check_colours
 from poolconv.formats.metadata import kept_exif, profile_for
 from poolconv.formats.png_chunks import PAETH_FILTER, SIGNATURE, SUB_FILTER, ZLIB_HEADER, chunk, ending, joined_adler
 from poolconv.formats.saving import Output
-from poolconv.grid import Grid
-from poolconv.lazy import Array, np
-from poolconv.strips import map_strips, strip_height
+from poolconv.model.grid import Grid
+from poolconv.runtime.strips import map_strips, strip_height
 
 _COLOUR_TYPES = {1: 0, 2: 4, 3: 2, 4: 6}  # by channels
 _SMALLEST_PIECE = 1 << 16  # bytes; each piece pays for its own code tables and first row

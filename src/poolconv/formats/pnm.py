@@ -5,16 +5,16 @@ from __future__ import annotations
 import re
 from typing import BinaryIO
 
-from poolconv.blocks import cast, packed
+from poolconv.deferred import Array, np
 from poolconv.errors import DataError
 from poolconv.formats.decoding import cut_short, decoding
 from poolconv.formats.levels import Levels, check_colours
 from poolconv.formats.pictures import picture_spec
 from poolconv.formats.saving import Output
-from poolconv.grid import Frame, Grid, Spec, check_cells
-from poolconv.lazy import Array, np
+from poolconv.model.blocks import cast, packed
+from poolconv.model.grid import Frame, Grid, Spec, check_cells
+from poolconv.runtime.strips import collect, map_strips
 from poolconv.settings import Settings
-from poolconv.strips import collect, map_strips
 
 _FIELD = rb"(?:\s|#[^\r\n]*[\r\n])+([-+.\deE]+)"
 

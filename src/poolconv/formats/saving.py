@@ -7,8 +7,8 @@ from typing import BinaryIO, NamedTuple
 
 from poolconv.errors import DataError, UsageError
 from poolconv.formats.table import EXTENSIONS, Format
-from poolconv.grid import Grid, check_cells
-from poolconv.placement import Geo, Placement
+from poolconv.model.grid import Grid, check_cells
+from poolconv.model.placement import Geo, Placement
 from poolconv.settings import Settings
 
 

@@ -15,7 +15,7 @@ from poolconv.formats.dialect import Dialect, detect, no_rows
 from poolconv.formats.numerals import to_float
 from poolconv.formats.table import FORMATS
 from poolconv.formats.text_rows import Numbers
-from poolconv.grid import LARGEST_WHITE, Grid, Meta, check_cells
+from poolconv.model.grid import LARGEST_WHITE, Grid, Meta, check_cells
 from poolconv.settings import Settings
 
 _CHUNK_CHARACTERS = 1 << 17

@@ -6,12 +6,12 @@ from collections.abc import Iterable, Sequence
 from itertools import chain
 from typing import BinaryIO
 
-from poolconv.formats.files import is_draft
+from poolconv.deferred import Array
 from poolconv.formats.numerals import printed_rows, show
 from poolconv.formats.saving import Output
-from poolconv.grid import Frame, Grid
-from poolconv.lazy import Array
-from poolconv.strips import collect, map_strips
+from poolconv.model.grid import Frame, Grid
+from poolconv.runtime.files import is_draft
+from poolconv.runtime.strips import collect, map_strips
 
 SEPARATORS = {"dat": b" ", "txt": b" ", "csv": b",", "tsv": b"\t"}
 _INFINITIES = (b"inf", b"-inf")

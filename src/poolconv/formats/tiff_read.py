@@ -11,17 +11,17 @@ from typing import Any, BinaryIO
 
 import tifffile
 
-from poolconv.blocks import stack_channels
+from poolconv.deferred import Array, np
 from poolconv.errors import DataError
 from poolconv.formats.decoding import byte_reader, decoding, size_of
 from poolconv.formats.pictures import ORIENTATION_TAG, upright
 from poolconv.formats.tiff_samples import meaning
 from poolconv.formats.tiff_segments import Segments
 from poolconv.formats.tiff_tags import read_meta
-from poolconv.grid import Frame, Grid, Rows, check_cells
-from poolconv.lazy import Array, np
+from poolconv.model.blocks import stack_channels
+from poolconv.model.grid import Frame, Grid, Rows, check_cells
+from poolconv.runtime.strips import collect
 from poolconv.settings import Settings
-from poolconv.strips import collect
 
 _OVERVIEW_OR_MASK = 0b101
 

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from poolconv.blocks import planar, stack_channels
+from poolconv.deferred import Array, np
 from poolconv.errors import DataError
 from poolconv.formats.arrays import usable_type
 from poolconv.formats.pictures import picture_spec, rgb_from_inks
-from poolconv.grid import Spec
-from poolconv.lazy import Array, np
+from poolconv.model.blocks import planar, stack_channels
+from poolconv.model.grid import Spec
 
 _MIN_IS_WHITE, _MIN_IS_BLACK, _RGB, _PALETTE, _CMYK, _YCBCR, _CFA, _LINEAR_RAW = 0, 1, 2, 3, 5, 6, 32803, 34892
 _PREMULTIPLIED, _STRAIGHT_ALPHA = 1, 2

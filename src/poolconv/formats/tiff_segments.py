@@ -7,10 +7,10 @@ from itertools import product
 from threading import Lock
 from typing import Any
 
-from poolconv.blocks import empty_planes
+from poolconv.deferred import Array, np
 from poolconv.formats.decoding import cut_short, decoding
-from poolconv.grid import check_cells
-from poolconv.lazy import Array, np
+from poolconv.model.blocks import empty_planes
+from poolconv.model.grid import check_cells
 
 
 class Segments:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import math
 
-from poolconv.blocks import cast, stack_channels
-from poolconv.grid import Spec
-from poolconv.lazy import Array, DType, np
+from poolconv.deferred import Array, DType, np
+from poolconv.model.blocks import cast, stack_channels
+from poolconv.model.grid import Spec
 
 _NOISE = 1e-3
 

@@ -7,8 +7,8 @@ from typing import Any
 
 from poolconv.formats.metadata import DESCRIPTIVE_TAGS, kept_exif
 from poolconv.formats.saving import Note, Output, placed
-from poolconv.grid import Grid, Meta
-from poolconv.placement import Geo, Placement
+from poolconv.model.grid import Grid, Meta
+from poolconv.model.placement import Geo, Placement
 from poolconv.settings import Settings
 
 _PIXEL_SCALE, _TIEPOINTS, _TRANSFORMATION, _GDAL_METADATA, _NODATA = 33550, 33922, 34264, 42112, 42113

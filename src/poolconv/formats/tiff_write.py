@@ -10,16 +10,16 @@ from typing import Any, BinaryIO
 import tifffile
 from zlib_ng import zlib_ng
 
-from poolconv.blocks import packed
-from poolconv.formats.files import seekable
+from poolconv.deferred import Array, DType, np
 from poolconv.formats.levels import Levels
 from poolconv.formats.metadata import profile_for
 from poolconv.formats.saving import Note, Output
 from poolconv.formats.tiff_storage import TakenMarkError, storage_type, stored
 from poolconv.formats.tiff_tags import pixel_size, resolution, world_tags
-from poolconv.grid import Frame, Grid, Spec
-from poolconv.lazy import Array, DType, np
-from poolconv.strips import map_strips, strip_height
+from poolconv.model.blocks import packed
+from poolconv.model.grid import Frame, Grid, Spec
+from poolconv.runtime.files import seekable
+from poolconv.runtime.strips import map_strips, strip_height
 
 _CLASSIC_LIMIT = 2**32 - 2**26  # bytes, with room for the tags
 _IMAGEJ_TYPES = ("uint8", "uint16", "int16", "float32")

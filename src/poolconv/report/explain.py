@@ -6,8 +6,8 @@ import json
 import math
 
 from poolconv.formats.arrays import result_shape
-from poolconv.grid import Grid
 from poolconv.job import Job
+from poolconv.model.grid import Grid
 from poolconv.pipeline import plan
 from poolconv.report.tables import aligned, shape_text
 

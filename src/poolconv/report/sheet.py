@@ -7,17 +7,17 @@ from typing import Any, NamedTuple
 
 from PIL import Image, ImageDraw, ImageFont
 
-from poolconv.blocks import finite_range
+from poolconv.deferred import Array, np
 from poolconv.engine.colours import painted
 from poolconv.engine.statistics import unit_scaled
 from poolconv.errors import printable
 from poolconv.formats.arrays import from_array
-from poolconv.grid import Bounds, Grid, Spec
 from poolconv.job import Job
-from poolconv.lazy import Array, np
+from poolconv.model.blocks import finite_range
+from poolconv.model.grid import Bounds, Grid, Spec
 from poolconv.report.stepwise import results
 from poolconv.report.tables import shape_text
-from poolconv.strips import collect
+from poolconv.runtime.strips import collect
 
 _SIDE, _GAP, _HEADING, _FOOTING = 340, 22, 66, 44  # pixels
 _COLUMNS = 4

@@ -5,16 +5,16 @@ from __future__ import annotations
 import json
 import math
 
+from poolconv.deferred import Array, np
 from poolconv.engine.fuse import Context
 from poolconv.engine.moves import reframed
 from poolconv.engine.window import Sides
 from poolconv.errors import DataError, blame
-from poolconv.grid import Frame, Grid
 from poolconv.job import Job
-from poolconv.lazy import Array, np
+from poolconv.model.grid import Frame, Grid
 from poolconv.report.stepwise import results
 from poolconv.report.tables import aligned
-from poolconv.strips import collect
+from poolconv.runtime.strips import collect
 
 _SHIFTS = ((0, 1), (1, 0), (1, 1))
 

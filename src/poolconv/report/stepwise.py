@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from poolconv.grid import Frame, Grid, check_cells
 from poolconv.job import Job
+from poolconv.model.grid import Frame, Grid, check_cells
 from poolconv.pipeline import plan
-from poolconv.strips import collect
+from poolconv.runtime.strips import collect
 
 
 def results(source: Grid, job: Job) -> Iterator[Grid]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from poolconv.errors import counted, printable
-from poolconv.grid import Grid
+from poolconv.model.grid import Grid
 
 
 def aligned(rows: Sequence[Sequence[str]], indent: str = "") -> str:

@@ -5,12 +5,12 @@ from __future__ import annotations
 import math
 from typing import Annotated, NamedTuple
 
+from poolconv.deferred import Array, np
 from poolconv.engine.correlate import Correlation, Mixing
 from poolconv.engine.fuse import Step
 from poolconv.engine.window import MAX_SIDE, Window
 from poolconv.engine.windowed import windowed
 from poolconv.errors import UsageError
-from poolconv.lazy import Array, np
 from poolconv.stages.common import NO_PAD, Border, Dilation, Pad, Stride
 from poolconv.stages.declare import stage
 from poolconv.stages.kinds import COUNT, FLAG, KERNEL, Weights, number, word_or

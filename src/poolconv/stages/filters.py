@@ -6,6 +6,7 @@ import math
 from collections.abc import Sequence
 from typing import Annotated
 
+from poolconv.deferred import Array, np
 from poolconv.engine.correlate import Correlation, Magnitude
 from poolconv.engine.deviation import Deviation
 from poolconv.engine.edges import canny_edges
@@ -16,7 +17,6 @@ from poolconv.engine.reducers import Extreme, Total
 from poolconv.engine.window import MAX_SIDE, Pair, Window
 from poolconv.engine.windowed import windowed
 from poolconv.errors import UsageError
-from poolconv.lazy import Array, np
 from poolconv.stages.common import SPOT, Border
 from poolconv.stages.declare import stage
 from poolconv.stages.kinds import FILTER_SIZE, NUMBER, POSITIVE, choice, number, pair

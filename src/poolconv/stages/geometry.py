@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from typing import Annotated
 
-from poolconv.blocks import stack_channels
+from poolconv.deferred import Array, np
 from poolconv.engine.fuse import Context, Step
 from poolconv.engine.moves import rearranged, reframed
 from poolconv.engine.resample import METHODS, resampled
 from poolconv.engine.window import Pair, Sides
 from poolconv.errors import MisfitError, UsageError
-from poolconv.grid import Frame, Spec
-from poolconv.lazy import Array, np
+from poolconv.model.blocks import stack_channels
+from poolconv.model.grid import Frame, Spec
 from poolconv.stages.common import RAMP, Border
 from poolconv.stages.declare import stage
 from poolconv.stages.kinds import COUNT, LARGEST_COUNT, NUMBER, SIDES, choice, two, whole

@@ -6,10 +6,10 @@ import math
 from collections.abc import Callable, Iterator
 from typing import TypeVar
 
-from poolconv.blocks import copy_into, empty_planes
-from poolconv.grid import Frame
-from poolconv.lazy import Array, np
-from poolconv.threads import in_order, watcher
+from poolconv.deferred import Array, np
+from poolconv.model.blocks import copy_into, empty_planes
+from poolconv.model.grid import Frame
+from poolconv.runtime.threads import in_order, watcher
 
 T = TypeVar("T")
 

@@ -12,8 +12,8 @@ from typing import Any
 
 from poolconv.batch.scheduling import CrashError
 from poolconv.batch.work import Outcome, Task, Work, run_tasks
-from poolconv.grid import Grid
-from poolconv.threads import running
+from poolconv.model.grid import Grid
+from poolconv.runtime.threads import running
 
 _BYTES_A_CELL = 12  # the input, and room for a float copy or two
 

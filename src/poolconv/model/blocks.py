@@ -6,9 +6,9 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from poolconv.deferred import Array, np
 from poolconv.errors import DataError
-from poolconv.grid import EXACT_FLOAT64
-from poolconv.lazy import Array, np
+from poolconv.model.grid import EXACT_FLOAT64
 
 _FEW_CHANNELS = 4
 

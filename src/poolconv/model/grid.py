@@ -9,9 +9,9 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
+from poolconv.deferred import Array, DType, np
 from poolconv.errors import DataError, counted
-from poolconv.lazy import Array, DType, np
-from poolconv.placement import Geo, Placement
+from poolconv.model.placement import Geo, Placement
 
 MAX_CELLS = 1_000_000_000
 LARGEST_WHITE = 1e30

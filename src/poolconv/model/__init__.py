@@ -1,0 +1,1 @@
+"""The data model: what a grid is, and what is known about it."""

@@ -1,0 +1,1 @@
+"""How work gets done: strips, threads, and files that appear whole."""
