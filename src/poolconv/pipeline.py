@@ -6,9 +6,9 @@ import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
-from poolconv.engine.accumulate import Projection
-from poolconv.engine.fuse import Context
-from poolconv.engine.intake import interpreted
+from poolconv.engine.graph import Context
+from poolconv.engine.steps.accumulate import Projection
+from poolconv.engine.steps.intake import interpreted
 from poolconv.errors import MisfitError, UsageError, accessing, blame, excerpt
 from poolconv.model.grid import Frame, Grid
 from poolconv.settings import Settings

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from PIL import Image, ImageDraw, ImageFont
 
 from poolconv.deferred import Array, np
-from poolconv.engine.colours import painted
+from poolconv.engine.colormaps import painted
 from poolconv.engine.statistics import unit_scaled
 from poolconv.errors import printable
 from poolconv.formats.arrays import from_array

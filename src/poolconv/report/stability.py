@@ -6,8 +6,8 @@ import json
 import math
 
 from poolconv.deferred import Array, np
-from poolconv.engine.fuse import Context
-from poolconv.engine.moves import reframed
+from poolconv.engine.graph import Context
+from poolconv.engine.steps.moves import reframed
 from poolconv.engine.window import Sides
 from poolconv.errors import DataError, blame
 from poolconv.job import Job

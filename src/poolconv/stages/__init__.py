@@ -5,6 +5,6 @@ from poolconv.stages import pooling, convolution, filters, values, colour, geome
 
 # isort: on
 from poolconv.stages.declare import STAGES, Stage
-from poolconv.stages.words import Call, is_stage_word, parse_word
+from poolconv.stages.parse import Call, is_stage_word, parse_word
 
 __all__ = ["STAGES", "Call", "Stage", "is_stage_word", "parse_word"]

@@ -5,15 +5,15 @@ from __future__ import annotations
 from typing import Annotated
 
 from poolconv.deferred import Array, cv2, np, preload_opencv
-from poolconv.engine.colours import COLORMAPS, painted
-from poolconv.engine.fuse import Context, Step
-from poolconv.engine.pointwise import Compute, measured, pointwise
+from poolconv.engine.colormaps import COLORMAPS, painted
+from poolconv.engine.graph import Context, Step
 from poolconv.engine.statistics import channel_ranges, unit_scaled
+from poolconv.engine.steps.pointwise import Compute, measured, pointwise
 from poolconv.errors import DataError, counted
 from poolconv.model.blocks import cast, has_missing, is_interleaved
 from poolconv.model.grid import Bounds, Frame, Spec
 from poolconv.stages.declare import stage
-from poolconv.stages.kinds import COUNT, RANGE, choice
+from poolconv.stages.parameters import COUNT, RANGE, choice
 
 
 @stage("gray", "100 0 | 100 0 | 100 100", "100 11.4", independent=False)

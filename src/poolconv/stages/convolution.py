@@ -6,14 +6,14 @@ import math
 from typing import Annotated, NamedTuple
 
 from poolconv.deferred import Array, np
-from poolconv.engine.correlate import Correlation, Mixing
-from poolconv.engine.fuse import Step
+from poolconv.engine.graph import Step
+from poolconv.engine.loops.correlate import Correlation, Mixing
+from poolconv.engine.steps.windowed import windowed
 from poolconv.engine.window import MAX_SIDE, Window
-from poolconv.engine.windowed import windowed
 from poolconv.errors import UsageError
 from poolconv.stages.common import NO_PAD, Border, Dilation, Pad, Stride
 from poolconv.stages.declare import stage
-from poolconv.stages.kinds import COUNT, FLAG, KERNEL, Weights, number, word_or
+from poolconv.stages.parameters import COUNT, FLAG, KERNEL, Weights, number, word_or
 
 _DIVISOR = word_or("sum", number("a number other than 0", lambda value: value != 0))
 _BIAS = KERNEL._replace(allowed="a number, one number a channel as in 1,0,2, or @PATH")

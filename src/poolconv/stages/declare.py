@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Any, NamedTuple, TypeVar, get_type_hints
 
-from poolconv.engine.accumulate import Projection
-from poolconv.engine.fuse import Step
-from poolconv.stages.kinds import Kind
+from poolconv.engine.graph import Step
+from poolconv.engine.steps.accumulate import Projection
+from poolconv.stages.parameters import Kind
 
 REQUIRED = inspect.Parameter.empty
 

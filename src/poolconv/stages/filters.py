@@ -7,19 +7,19 @@ from collections.abc import Sequence
 from typing import Annotated
 
 from poolconv.deferred import Array, np
-from poolconv.engine.correlate import Correlation, Magnitude
-from poolconv.engine.deviation import Deviation
-from poolconv.engine.edges import canny_edges
-from poolconv.engine.fuse import Step, chain
-from poolconv.engine.kernels import Separable
-from poolconv.engine.ranks import Median
-from poolconv.engine.reducers import Extreme, Total
+from poolconv.engine.graph import Step, chain
+from poolconv.engine.loops.canny import canny_edges
+from poolconv.engine.loops.correlate import Correlation, Magnitude
+from poolconv.engine.loops.deviation import Deviation
+from poolconv.engine.loops.kernels import Separable
+from poolconv.engine.loops.ranks import Median
+from poolconv.engine.loops.reducers import Extreme, Total
+from poolconv.engine.steps.windowed import windowed
 from poolconv.engine.window import MAX_SIDE, Pair, Window
-from poolconv.engine.windowed import windowed
 from poolconv.errors import UsageError
 from poolconv.stages.common import SPOT, Border
 from poolconv.stages.declare import stage
-from poolconv.stages.kinds import FILTER_SIZE, NUMBER, POSITIVE, choice, number, pair
+from poolconv.stages.parameters import FILTER_SIZE, NUMBER, POSITIVE, choice, number, pair
 
 _LARGEST_SIGMA = (MAX_SIDE - 1) // 8
 _SIGMA = number(

@@ -5,16 +5,16 @@ from __future__ import annotations
 from typing import Annotated
 
 from poolconv.deferred import Array, np
-from poolconv.engine.fuse import Context, Step
-from poolconv.engine.moves import rearranged, reframed
-from poolconv.engine.resample import METHODS, resampled
+from poolconv.engine.graph import Context, Step
+from poolconv.engine.steps.moves import rearranged, reframed
+from poolconv.engine.steps.resample import METHODS, resampled
 from poolconv.engine.window import Pair, Sides
 from poolconv.errors import MisfitError, UsageError
 from poolconv.model.blocks import stack_channels
 from poolconv.model.grid import Frame, Spec
 from poolconv.stages.common import RAMP, Border
 from poolconv.stages.declare import stage
-from poolconv.stages.kinds import COUNT, LARGEST_COUNT, NUMBER, SIDES, choice, two, whole
+from poolconv.stages.parameters import COUNT, LARGEST_COUNT, NUMBER, SIDES, choice, two, whole
 
 Width = Annotated[int | None, COUNT, "the result's columns"]
 Height = Annotated[int | None, COUNT, "the result's rows"]

@@ -5,19 +5,19 @@ from __future__ import annotations
 import math
 from typing import Annotated
 
-from poolconv.engine.accumulate import Projection, adaptive
-from poolconv.engine.correlate import Correlation
-from poolconv.engine.deviation import Deviation
-from poolconv.engine.fuse import Step
-from poolconv.engine.kernels import Separable
-from poolconv.engine.ranks import Median, Mode
-from poolconv.engine.reducers import Extreme, Norm, Total
+from poolconv.engine.graph import Step
+from poolconv.engine.loops.correlate import Correlation
+from poolconv.engine.loops.deviation import Deviation
+from poolconv.engine.loops.kernels import Separable
+from poolconv.engine.loops.ranks import Median, Mode
+from poolconv.engine.loops.reducers import Extreme, Norm, Total
+from poolconv.engine.steps.accumulate import Projection, adaptive
+from poolconv.engine.steps.windowed import windowed
 from poolconv.engine.window import Pair, Window
-from poolconv.engine.windowed import windowed
 from poolconv.errors import UsageError
 from poolconv.stages.common import NO_PAD, RAMP, Dilation, Pad, Stride
 from poolconv.stages.declare import SameAs, stage
-from poolconv.stages.kinds import FILTER_SIZE, FLAG, POSITIVE, SIZE, choice
+from poolconv.stages.parameters import FILTER_SIZE, FLAG, POSITIVE, SIZE, choice
 
 
 def _pool_window(

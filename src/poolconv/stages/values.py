@@ -6,18 +6,18 @@ import math
 from typing import Annotated
 
 from poolconv.deferred import Array, np
-from poolconv.engine.fuse import Step
-from poolconv.engine.pointwise import Compute, measured, pointwise
-from poolconv.engine.reducers import is_wide_integer
+from poolconv.engine.graph import Step
+from poolconv.engine.loops.reducers import is_wide_integer
 from poolconv.engine.statistics import channel_ranges, otsu_level, unit_scaled
-from poolconv.engine.windowed import check_exact_sum
+from poolconv.engine.steps.pointwise import Compute, measured, pointwise
+from poolconv.engine.steps.windowed import check_exact_sum
 from poolconv.errors import DataError
 from poolconv.formats.numerals import show as show_number
 from poolconv.model.blocks import cast, has_missing
 from poolconv.model.grid import Bounds, Spec
 from poolconv.settings import require
 from poolconv.stages.declare import stage
-from poolconv.stages.kinds import NUMBER, POSITIVE, RANGE, Kind, two, word_or
+from poolconv.stages.parameters import NUMBER, POSITIVE, RANGE, Kind, two, word_or
 
 
 def _limit(text: str) -> float:

@@ -6,9 +6,9 @@ import math
 from itertools import product
 
 from poolconv.deferred import Array, cv2, np
-from poolconv.engine.reducers import is_wide_integer
+from poolconv.engine.loops.reducers import is_wide_integer
+from poolconv.engine.steps.windowed import Loop
 from poolconv.engine.window import Fit
-from poolconv.engine.windowed import Loop
 from poolconv.model.blocks import cast, empty_planes, has_missing, planar, valid_part
 from poolconv.model.grid import Spec
 

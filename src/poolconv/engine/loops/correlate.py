@@ -8,7 +8,7 @@ from functools import partial, reduce
 from itertools import product
 
 from poolconv.deferred import Array, cv2, np
-from poolconv.engine.kernels import (
+from poolconv.engine.loops.kernels import (
     TWO_PASSES_FROM,
     Separable,
     Term,
@@ -19,10 +19,10 @@ from poolconv.engine.kernels import (
     side_border,
     signed_sums,
 )
-from poolconv.engine.ranks import window_view
-from poolconv.engine.reducers import is_wide_integer
+from poolconv.engine.loops.ranks import window_view
+from poolconv.engine.loops.reducers import is_wide_integer
+from poolconv.engine.steps.windowed import Loop, check_exact_sum
 from poolconv.engine.window import Fit, Pair
-from poolconv.engine.windowed import Loop, check_exact_sum
 from poolconv.errors import DataError, counted
 from poolconv.model.blocks import planar, through_opencv
 from poolconv.model.grid import Spec

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from poolconv.deferred import Array, np
-from poolconv.engine.fuse import Context, Step
-from poolconv.engine.pointwise import Compute, pointwise
+from poolconv.engine.graph import Context, Step
+from poolconv.engine.steps.pointwise import Compute, pointwise
 from poolconv.errors import DataError
 from poolconv.model.blocks import cast
 from poolconv.model.grid import Frame, Spec

@@ -7,11 +7,11 @@ from functools import reduce
 from typing import Any, NamedTuple
 
 from poolconv.deferred import Array, np
-from poolconv.engine.cells import Gather, Layer, combine
-from poolconv.engine.fuse import Context, Step, derived
-from poolconv.engine.reducers import beaten_by_all, is_wide_integer, summed
+from poolconv.engine.graph import Context, Step, derived
+from poolconv.engine.loops.reducers import beaten_by_all, is_wide_integer, summed
+from poolconv.engine.missing_and_alpha import Gather, Layer, combine
+from poolconv.engine.steps.windowed import check_exact_sum
 from poolconv.engine.window import Pair
-from poolconv.engine.windowed import check_exact_sum
 from poolconv.errors import blame
 from poolconv.model.blocks import cast, empty_like, empty_planes
 from poolconv.model.grid import Frame, Grid, Rows, Spec, check_cells, rows_of

@@ -5,11 +5,11 @@ from __future__ import annotations
 import math
 
 from poolconv.deferred import Array, cv2, np
-from poolconv.engine.correlate import Correlation, length
-from poolconv.engine.fuse import Context, Step, chain, whole_frame
-from poolconv.engine.kernels import Separable
+from poolconv.engine.graph import Context, Step, chain, whole_frame
+from poolconv.engine.loops.correlate import Correlation, length
+from poolconv.engine.loops.kernels import Separable
+from poolconv.engine.steps.windowed import Loop, windowed
 from poolconv.engine.window import Fit, Window
-from poolconv.engine.windowed import Loop, windowed
 from poolconv.model.blocks import finite_range, stack_channels
 from poolconv.model.grid import Frame, Rows, Spec, rows_of
 from poolconv.runtime.strips import collect

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from poolconv.deferred import Array, np
-from poolconv.engine.fuse import Context, RowOp, Step, fuse, whole_frame
+from poolconv.engine.graph import Context, RowOp, Step, fuse, whole_frame
+from poolconv.engine.steps.windowed import prepared
 from poolconv.engine.window import Sides, Window
-from poolconv.engine.windowed import prepared
 from poolconv.model.grid import Frame, Spec, rows_of
 
 

@@ -7,9 +7,9 @@ from functools import cached_property
 from typing import Any
 
 from poolconv.deferred import Array, DType, cv2, np
-from poolconv.engine.sliding import slide_block, slide_footprint
+from poolconv.engine.loops.sliding import slide_block, slide_footprint
+from poolconv.engine.steps.windowed import Loop, check_exact_sum
 from poolconv.engine.window import Fit
-from poolconv.engine.windowed import Loop, check_exact_sum
 from poolconv.model.blocks import cast, valid_part
 from poolconv.model.grid import Spec
 

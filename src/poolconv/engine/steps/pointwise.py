@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from poolconv.deferred import Array
-from poolconv.engine.fuse import Context, RowOp, Step, fuse, whole_frame
+from poolconv.engine.graph import Context, RowOp, Step, fuse, whole_frame
 from poolconv.model.blocks import cast, planar, stack_channels
 from poolconv.model.grid import Frame, Rows, Spec
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 from poolconv.deferred import Array, DType, np, preload_opencv
-from poolconv.engine.cells import Gather, Layer, combine
-from poolconv.engine.fuse import Context, RowOp, Step, fuse, held
-from poolconv.engine.sliding import slide_block, slide_footprint
+from poolconv.engine.graph import Context, RowOp, Step, fuse, held
+from poolconv.engine.loops.sliding import slide_block, slide_footprint
+from poolconv.engine.missing_and_alpha import Gather, Layer, combine
 from poolconv.engine.window import Fit, Window
 from poolconv.errors import DataError, MisfitError
 from poolconv.model.blocks import has_missing

@@ -7,8 +7,8 @@ from collections.abc import Callable
 from functools import cached_property
 
 from poolconv.deferred import Array, np
-from poolconv.engine.cells import Gather, Layer, combine
-from poolconv.engine.fuse import Context, RowOp, Step, fuse
+from poolconv.engine.graph import Context, RowOp, Step, fuse
+from poolconv.engine.missing_and_alpha import Gather, Layer, combine
 from poolconv.engine.window import Pair
 from poolconv.model.blocks import cast, is_interleaved
 from poolconv.model.grid import Frame, Spec

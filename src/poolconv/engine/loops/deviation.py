@@ -7,9 +7,9 @@ from functools import partial
 from typing import Any
 
 from poolconv.deferred import Array, cv2, np
-from poolconv.engine.sliding import slide
+from poolconv.engine.loops.sliding import slide
+from poolconv.engine.steps.windowed import Loop
 from poolconv.engine.window import Fit
-from poolconv.engine.windowed import Loop
 from poolconv.model.blocks import valid_part
 from poolconv.model.grid import EXACT_FLOAT64, Spec
 

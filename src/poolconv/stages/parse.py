@@ -5,11 +5,11 @@ from __future__ import annotations
 import os
 from typing import Any, NamedTuple
 
-from poolconv.engine.accumulate import Projection
-from poolconv.engine.fuse import Step
+from poolconv.engine.graph import Step
+from poolconv.engine.steps.accumulate import Projection
 from poolconv.errors import UsageError, excerpt, suggestion
 from poolconv.stages.declare import REQUIRED, STAGES, Parameter, SameAs, Stage
-from poolconv.stages.kinds import FLAG, Weights
+from poolconv.stages.parameters import FLAG, Weights
 
 
 class Call(NamedTuple):

@@ -1,0 +1,1 @@
+"""Inner loops: the arithmetic on clean, padded blocks."""
