@@ -178,7 +178,7 @@ def test_the_fast_parser_agrees_with_the_plain_one(rows, separator, extra):
     rows = [["r"] * (extra == "name") + row + [""] * (extra == "trailing") for row in [["1", "2", "3"]] * 2 + rows]
     results = []
     for threshold in (0, 10**9):
-        with mock.patch("poolconv.formats.text_rows._WORTH_A_FAST_PARSER", threshold):
+        with mock.patch("poolconv.formats.text.rows._WORTH_A_FAST_PARSER", threshold):
             try:
                 results.append(
                     str(read_text("".join(separator.join(row) + "\n" for row in rows)).tolist()).replace("-0.0", "0.0")

@@ -12,7 +12,7 @@ from poolconv.batch.inputs import Input
 from poolconv.batch.journal import NAME, Journal, fingerprint, source_stamp
 from poolconv.batch.work import Outcome, Task
 from poolconv.errors import DataError, accessing
-from poolconv.formats.table import EXTENSIONS, extension_of
+from poolconv.formats.registry import EXTENSIONS, extension_of
 from poolconv.job import Job
 from poolconv.runtime.files import Identity, check_target, discard, is_stream, publish
 

@@ -13,8 +13,8 @@ from poolconv.batch.work import Outcome, Task
 from poolconv.deferred import Array, DType, np
 from poolconv.errors import DataError, printable
 from poolconv.formats import npy
-from poolconv.formats.numerals import to_float
-from poolconv.formats.text_write import SEPARATORS, write_rows
+from poolconv.formats.text.numerals import to_float
+from poolconv.formats.text.write import SEPARATORS, write_rows
 from poolconv.model.blocks import cast
 from poolconv.runtime.files import writing
 

@@ -10,7 +10,7 @@ from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from poolconv.errors import accessing
-from poolconv.formats.table import EXTENSIONS, extension_of
+from poolconv.formats.registry import EXTENSIONS, extension_of
 
 # Other text files are more often notes and tables than grids.
 _SCANNED = {extension for extension, format in EXTENSIONS.items() if not format.is_text} | {"dat", "asc"}

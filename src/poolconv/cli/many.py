@@ -14,8 +14,8 @@ from poolconv.cli.request import Request
 from poolconv.cli.terminal import Progress, complain, say
 from poolconv.errors import DataError, UsageError, counted
 from poolconv.formats import format_for
+from poolconv.formats.registry import WRITABLE, extension_of
 from poolconv.formats.saving import check_options
-from poolconv.formats.table import WRITABLE, extension_of
 from poolconv.runtime.files import check_target, is_stream
 
 _RANGE_ADVICE = {

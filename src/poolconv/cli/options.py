@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from poolconv.formats.table import WRITABLE
+from poolconv.formats.registry import WRITABLE
 from poolconv.settings import CHOICES
 
 

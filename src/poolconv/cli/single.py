@@ -10,8 +10,8 @@ from poolconv.cli.terminal import Progress, say
 from poolconv.errors import UsageError
 from poolconv.formats import EXTENSIONS, Note, format_for, open_grid, save_grid
 from poolconv.formats.opening import input_name
+from poolconv.formats.registry import extension_of
 from poolconv.formats.saving import check_options
-from poolconv.formats.table import extension_of
 from poolconv.model.grid import Grid
 from poolconv.runtime.files import check_target, is_stream, writing
 from poolconv.runtime.threads import running

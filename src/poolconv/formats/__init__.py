@@ -1,8 +1,8 @@
 """Bytes to Grid and back. This layer knows no stage, and imports a codec only when a file needs it."""
 
 from poolconv.formats.opening import open_grid, read_numbers
+from poolconv.formats.registry import EXTENSIONS, FORMATS, Format, format_for, format_named
 from poolconv.formats.saving import Note, save_grid
-from poolconv.formats.table import EXTENSIONS, FORMATS, Format, format_for, format_named
 
 __all__ = [
     "EXTENSIONS",

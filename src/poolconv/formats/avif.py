@@ -8,7 +8,7 @@ from typing import BinaryIO
 from poolconv.deferred import Array, np
 from poolconv.formats import pillow_read
 from poolconv.formats.decoding import decoding
-from poolconv.formats.pictures import exif_orientation, picture_spec, upright
+from poolconv.formats.picture.frames import exif_orientation, picture_spec, upright
 from poolconv.model.grid import Grid
 from poolconv.settings import Settings
 

@@ -8,7 +8,7 @@ from typing import Any, BinaryIO
 from poolconv.deferred import Array, np
 from poolconv.errors import DataError
 from poolconv.formats.decoding import decoding
-from poolconv.formats.pictures import picture_spec
+from poolconv.formats.picture.frames import picture_spec
 from poolconv.model.grid import Frame, Grid, Meta
 from poolconv.settings import Settings
 

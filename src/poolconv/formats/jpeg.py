@@ -13,9 +13,9 @@ import simplejpeg
 from poolconv.deferred import Array
 from poolconv.errors import DataError
 from poolconv.formats.decoding import cut_short, decoding
-from poolconv.formats.levels import Levels, check_colours
-from poolconv.formats.metadata import kept_exif, profile_for
-from poolconv.formats.pictures import exif_orientation, picture_spec, rgb_from_inks, upright
+from poolconv.formats.picture.exif import kept_exif, profile_for
+from poolconv.formats.picture.frames import exif_orientation, picture_spec, rgb_from_inks, upright
+from poolconv.formats.picture.levels import Levels, check_colours
 from poolconv.formats.saving import Output
 from poolconv.model.grid import Grid, Meta
 from poolconv.runtime.strips import map_strips, strip_height

@@ -12,7 +12,7 @@ from typing import Any
 from poolconv.deferred import Array, np
 from poolconv.errors import DataError, accessing, blame, counted
 from poolconv.formats.arrays import to_array
-from poolconv.formats.table import recognise
+from poolconv.formats.registry import recognise
 from poolconv.model.grid import Grid, check_cells
 from poolconv.settings import Settings
 

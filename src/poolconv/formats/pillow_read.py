@@ -9,8 +9,8 @@ from typing import Any, BinaryIO
 
 from poolconv.deferred import Array, np
 from poolconv.formats.decoding import cut_short, decoding, size_of
-from poolconv.formats.pictures import exif_orientation, picture_spec, upright
-from poolconv.formats.table import recognise
+from poolconv.formats.picture.frames import exif_orientation, picture_spec, upright
+from poolconv.formats.registry import recognise
 from poolconv.model.grid import Grid, Meta, check_cells
 from poolconv.settings import Settings
 

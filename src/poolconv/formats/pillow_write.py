@@ -9,8 +9,8 @@ from PIL import Image
 
 from poolconv.deferred import Array, np
 from poolconv.errors import DataError
-from poolconv.formats.levels import Levels, check_colours
-from poolconv.formats.metadata import kept_exif, profile_for
+from poolconv.formats.picture.exif import kept_exif, profile_for
+from poolconv.formats.picture.levels import Levels, check_colours
 from poolconv.formats.saving import Output
 from poolconv.model.grid import Grid
 

@@ -8,8 +8,8 @@ from typing import BinaryIO
 from poolconv.deferred import Array, np
 from poolconv.errors import DataError
 from poolconv.formats.decoding import cut_short, decoding
-from poolconv.formats.levels import Levels, check_colours
-from poolconv.formats.pictures import picture_spec
+from poolconv.formats.picture.frames import picture_spec
+from poolconv.formats.picture.levels import Levels, check_colours
 from poolconv.formats.saving import Output
 from poolconv.model.blocks import cast, packed
 from poolconv.model.grid import Frame, Grid, Spec, check_cells

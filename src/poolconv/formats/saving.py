@@ -6,7 +6,7 @@ from importlib import import_module
 from typing import BinaryIO, NamedTuple
 
 from poolconv.errors import DataError, UsageError
-from poolconv.formats.table import EXTENSIONS, Format
+from poolconv.formats.registry import EXTENSIONS, Format
 from poolconv.model.grid import Grid, check_cells
 from poolconv.model.placement import Geo, Placement
 from poolconv.settings import Settings

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from poolconv.deferred import Array, np
 from poolconv.engine.window import MAX_SIDE, Padding, Sides
 from poolconv.errors import DataError, UsageError
-from poolconv.formats.numerals import show as show_number
+from poolconv.formats.text.numerals import show as show_number
 from poolconv.settings import Settings, require
 
 LARGEST_COUNT = 2**31 - 1

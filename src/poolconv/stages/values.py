@@ -12,7 +12,7 @@ from poolconv.engine.statistics import channel_ranges, otsu_level, unit_scaled
 from poolconv.engine.steps.pointwise import Compute, measured, pointwise
 from poolconv.engine.steps.windowed import check_exact_sum
 from poolconv.errors import DataError
-from poolconv.formats.numerals import show as show_number
+from poolconv.formats.text.numerals import show as show_number
 from poolconv.model.blocks import cast, has_missing
 from poolconv.model.grid import Bounds, Spec
 from poolconv.settings import require

@@ -6,7 +6,7 @@ import re
 from typing import NamedTuple
 
 from poolconv.errors import DataError, excerpt
-from poolconv.formats.numerals import plain_floats, to_float
+from poolconv.formats.text.numerals import plain_floats, to_float
 
 _DECORATED_NUMBER = r"[$€£(]?[-+]?[\d,]*\.?\d+ ?[%)€-]?"
 

@@ -10,9 +10,9 @@ import orjson
 from poolconv.deferred import Array, np
 from poolconv.errors import DataError, excerpt
 from poolconv.formats.arrays import exact_numbers, from_array, result_shape, rounds_as_float
-from poolconv.formats.numerals import to_float
 from poolconv.formats.saving import Output
-from poolconv.formats.text_write import printed_channels
+from poolconv.formats.text.numerals import to_float
+from poolconv.formats.text.write import printed_channels
 from poolconv.model.grid import EXACT_FLOAT64, LARGEST_WHITE, Grid
 from poolconv.settings import Settings
 

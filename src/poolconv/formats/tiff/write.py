@@ -11,11 +11,11 @@ import tifffile
 from zlib_ng import zlib_ng
 
 from poolconv.deferred import Array, DType, np
-from poolconv.formats.levels import Levels
-from poolconv.formats.metadata import profile_for
+from poolconv.formats.picture.exif import profile_for
+from poolconv.formats.picture.levels import Levels
 from poolconv.formats.saving import Note, Output
-from poolconv.formats.tiff_storage import TakenMarkError, storage_type, stored
-from poolconv.formats.tiff_tags import pixel_size, resolution, world_tags
+from poolconv.formats.tiff.storage import TakenMarkError, storage_type, stored
+from poolconv.formats.tiff.tags import pixel_size, resolution, world_tags
 from poolconv.model.blocks import packed
 from poolconv.model.grid import Frame, Grid, Spec
 from poolconv.runtime.files import seekable

@@ -11,10 +11,10 @@ from isal import isal_zlib
 
 from poolconv.deferred import Array
 from poolconv.errors import DataError
-from poolconv.formats import png_bands
 from poolconv.formats.decoding import decoding
-from poolconv.formats.pictures import exif_orientation, picture_spec, upright
-from poolconv.formats.png_chunks import chunks_of
+from poolconv.formats.picture.frames import exif_orientation, picture_spec, upright
+from poolconv.formats.png import bands
+from poolconv.formats.png.chunks import chunks_of
 from poolconv.model.grid import Grid, Meta, check_cells
 from poolconv.settings import Settings
 
@@ -46,7 +46,7 @@ def read(file: BinaryIO, settings: Settings) -> Grid:
     def load() -> Array:
         if bits >= 8 and colour_type != _PALETTE and b"tRNS" not in chunks and not interlaced:
             with decoding("PNG"):
-                return png_bands.decode(bytes(chunks[b"IHDR"][0]), chunks[b"IDAT"], spec)
+                return bands.decode(bytes(chunks[b"IHDR"][0]), chunks[b"IDAT"], spec)
         with decoding("PNG", "imagecodecs"):
             return imagecodecs.png_decode(data).reshape(spec.shape)
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from poolconv.deferred import Array, DType, np
 from poolconv.errors import DataError, counted
-from poolconv.formats.numerals import show
 from poolconv.formats.saving import Note, Output
+from poolconv.formats.text.numerals import show
 from poolconv.model.blocks import all_whole, finite_range, has_missing, packed, planar, stack_channels
 from poolconv.model.grid import Bounds, Frame, Grid, Spec
 from poolconv.runtime.strips import collect, map_strips

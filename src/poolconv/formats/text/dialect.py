@@ -7,8 +7,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from poolconv.errors import DataError, excerpt
-from poolconv.formats.row_names import locate_data
-from poolconv.formats.text_lines import (
+from poolconv.formats.text.lines import (
     Row,
     are_numbers,
     is_name,
@@ -17,6 +16,7 @@ from poolconv.formats.text_lines import (
     stray_word,
     without_comment,
 )
+from poolconv.formats.text.row_names import locate_data
 from poolconv.settings import Settings
 
 _SAMPLE_ROWS = 40

@@ -9,9 +9,9 @@ from isal import isal_zlib
 from zlib_ng import zlib_ng
 
 from poolconv.deferred import Array, np
-from poolconv.formats.levels import Levels, check_colours
-from poolconv.formats.metadata import kept_exif, profile_for
-from poolconv.formats.png_chunks import PAETH_FILTER, SIGNATURE, SUB_FILTER, ZLIB_HEADER, chunk, ending, joined_adler
+from poolconv.formats.picture.exif import kept_exif, profile_for
+from poolconv.formats.picture.levels import Levels, check_colours
+from poolconv.formats.png.chunks import PAETH_FILTER, SIGNATURE, SUB_FILTER, ZLIB_HEADER, chunk, ending, joined_adler
 from poolconv.formats.saving import Output
 from poolconv.model.grid import Grid
 from poolconv.runtime.strips import map_strips, strip_height

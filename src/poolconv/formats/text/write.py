@@ -7,8 +7,8 @@ from itertools import chain
 from typing import BinaryIO
 
 from poolconv.deferred import Array
-from poolconv.formats.numerals import printed_rows, show
 from poolconv.formats.saving import Output
+from poolconv.formats.text.numerals import printed_rows, show
 from poolconv.model.grid import Frame, Grid
 from poolconv.runtime.files import is_draft
 from poolconv.runtime.strips import collect, map_strips

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from poolconv.errors import DataError, excerpt
-from poolconv.formats.text_lines import (
+from poolconv.formats.text.lines import (
     Row,
     is_name,
     stray_word,

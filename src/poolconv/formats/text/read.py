@@ -11,10 +11,10 @@ from typing import BinaryIO, TextIO
 from poolconv.errors import DataError, counted
 from poolconv.formats.arrays import from_array
 from poolconv.formats.decoding import as_text
-from poolconv.formats.dialect import Dialect, detect, no_rows
-from poolconv.formats.numerals import to_float
-from poolconv.formats.table import FORMATS
-from poolconv.formats.text_rows import Numbers
+from poolconv.formats.registry import FORMATS
+from poolconv.formats.text.dialect import Dialect, detect, no_rows
+from poolconv.formats.text.numerals import to_float
+from poolconv.formats.text.rows import Numbers
 from poolconv.model.grid import LARGEST_WHITE, Grid, Meta, check_cells
 from poolconv.settings import Settings
 
@@ -43,12 +43,12 @@ def _read_text(text: TextIO, settings: Settings) -> Grid:
             "it is neither text nor in a format that poolconv reads", f"those are text grids, JSON, {names}"
         )
     if head.lstrip()[:1] in ("{", "[") and re.match(_JSON, head):
-        from poolconv.formats import json_grid
+        from poolconv.formats.text import json_grid
 
         return json_grid.parse(head + text.read(), settings)
     head += text.readline()
     if "nrows" in head[:4096].lower() and (found := re.search(_ESRI, head[:4096])):
-        from poolconv.formats import esri
+        from poolconv.formats.text import esri
 
         shape, meta, lines = esri.parse_header(head, head.count("\n", 0, found.start()))
         # Only white space separates its cells, so a comma can only be a decimal one.

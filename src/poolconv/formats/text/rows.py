@@ -10,9 +10,9 @@ from itertools import chain, starmap
 from poolconv.deferred import Array, np
 from poolconv.errors import DataError, counted, excerpt
 from poolconv.formats.arrays import exact_numbers, rounds_as_float
-from poolconv.formats.dialect import Dialect
-from poolconv.formats.numerals import plain_floats, standard_spelling, to_float
-from poolconv.formats.text_lines import not_a_number, split_cells, without_comment
+from poolconv.formats.text.dialect import Dialect
+from poolconv.formats.text.lines import not_a_number, split_cells, without_comment
+from poolconv.formats.text.numerals import plain_floats, standard_spelling, to_float
 from poolconv.model.grid import EXACT_FLOAT64, check_cells
 from poolconv.settings import Settings
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 import math
 
 from poolconv.errors import DataError
-from poolconv.formats.numerals import show, to_float
 from poolconv.formats.saving import Output, placed, single_frame
-from poolconv.formats.text_write import write_rows
+from poolconv.formats.text.numerals import show, to_float
+from poolconv.formats.text.write import write_rows
 from poolconv.model.grid import Grid, Meta
 from poolconv.model.placement import Geo
 from poolconv.runtime.strips import collect

@@ -8,7 +8,7 @@ from typing import Any
 from poolconv.deferred import Array, np
 from poolconv.errors import DataError
 from poolconv.formats.arrays import usable_type
-from poolconv.formats.pictures import picture_spec, rgb_from_inks
+from poolconv.formats.picture.frames import picture_spec, rgb_from_inks
 from poolconv.model.blocks import planar, stack_channels
 from poolconv.model.grid import Spec
 

@@ -14,10 +14,10 @@ import tifffile
 from poolconv.deferred import Array, np
 from poolconv.errors import DataError
 from poolconv.formats.decoding import byte_reader, decoding, size_of
-from poolconv.formats.pictures import ORIENTATION_TAG, upright
-from poolconv.formats.tiff_samples import meaning
-from poolconv.formats.tiff_segments import Segments
-from poolconv.formats.tiff_tags import read_meta
+from poolconv.formats.picture.frames import ORIENTATION_TAG, upright
+from poolconv.formats.tiff.samples import meaning
+from poolconv.formats.tiff.segments import Segments
+from poolconv.formats.tiff.tags import read_meta
 from poolconv.model.blocks import stack_channels
 from poolconv.model.grid import Frame, Grid, Rows, check_cells
 from poolconv.runtime.strips import collect

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from poolconv.formats.metadata import DESCRIPTIVE_TAGS, kept_exif
+from poolconv.formats.picture.exif import DESCRIPTIVE_TAGS, kept_exif
 from poolconv.formats.saving import Note, Output, placed
 from poolconv.model.grid import Grid, Meta
 from poolconv.model.placement import Geo, Placement

@@ -1,0 +1,1 @@
+"""Grids as text: delimited rows, ESRI grids and JSON."""

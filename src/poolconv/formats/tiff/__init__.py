@@ -1,0 +1,1 @@
+"""TIFF, with GeoTIFF, ImageJ and OME."""
