@@ -43,14 +43,14 @@ def run(*args, stdin=b"", status=0, limits=None):
 
 def convert(source, target, stages="", **options):
     """What the command does to one file, without the cost of a process. Returns the notes."""
-    from poolconv.formats import format_for, open_grid
+    from poolconv.formats import format_for
     from poolconv.job import Job
     from poolconv.pipeline import parse
     from poolconv.runtime.files import writing
     from poolconv.settings import Settings
 
     job = Job(parse([(word, "") for word in stages.split()]), Settings.checked(**options))
-    with open_grid(str(source), job.settings) as grid, writing(str(target), overwrite=True) as file:
+    with job.open(str(source)) as grid, writing(str(target), overwrite=True) as file:
         return [note.text for note in job.save(job.result(grid), file, format_for(str(target), None))]
 
 

@@ -14,7 +14,9 @@ from poolconv.errors import DataError, UsageError, blame
 from poolconv.formats import format_for, open_grid, save_grid
 from poolconv.formats.arrays import axis_order, from_array, to_array
 from poolconv.model.blocks import cast
-from poolconv.model.grid import Grid, Meta, Spec, check_cells
+from poolconv.model.grid import Grid
+from poolconv.model.metadata import Meta
+from poolconv.model.spec import Spec, check_cells
 from poolconv.pipeline import parse, plan, split_words
 from poolconv.runtime.files import check_target, writing
 from poolconv.runtime.threads import in_order, running, serial_matrix_products
@@ -145,9 +147,9 @@ def _as_grid(array: Any, settings: Settings) -> tuple[Grid, str | None]:
     grid = from_array(values, layout, *((origin.spec.white, origin.spec.alpha) if origin else ()))
     check_cells(grid.frames[0].spec.cells, settings.max_cells, "the array")
     if origin:
-        known = {name: getattr(origin.spec, name) for name in ("icc", "place", "same_units")}
+        known = {name: getattr(origin.spec, name) for name in ("icc", "place", "change", "look", "bands")}
         frames = [frame._replace(spec=frame.spec._replace(**known)) for frame in grid.frames]
-        grid = Grid(frames, origin.meta._replace(axes=values.ndim))
+        grid = Grid(frames, origin.meta.with_origin(array_axes=values.ndim))
     return grid, layout
 
 

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import BinaryIO, NamedTuple
 
-from poolconv.formats import Note, save_grid
+from poolconv.formats import Note, open_grid, save_grid
 from poolconv.model.grid import Grid
 from poolconv.pipeline import plan
 from poolconv.settings import Settings
@@ -14,6 +16,12 @@ from poolconv.stages import Call
 class Job(NamedTuple):
     calls: tuple[Call, ...]
     settings: Settings
+
+    @contextmanager
+    def open(self, path: str) -> Iterator[Grid]:
+        """The input, and whatever else the stages read. Errors that arise while it is open name the file."""
+        with open_grid(path, self.settings) as source:
+            yield source
 
     def result(self, source: Grid) -> Grid:
         """Checked, but not yet computed."""

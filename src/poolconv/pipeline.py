@@ -11,6 +11,7 @@ from poolconv.engine.steps.accumulate import Projection
 from poolconv.engine.steps.intake import interpreted
 from poolconv.errors import MisfitError, UsageError, accessing, blame, excerpt
 from poolconv.model.grid import Frame, Grid
+from poolconv.model.metadata import NoData
 from poolconv.settings import Settings
 from poolconv.stages import Call, parse_word
 
@@ -61,10 +62,10 @@ def plan(
     limit = settings.max_cells
     passing = max(limit, _STREAM_GROWTH * max(frame.spec.cells for frame in source.frames)) if source.streams else limit
     context = Context("the input", settings.missing, limit, passing)
-    declared = None if source.meta.nodata_applied else source.meta.nodata
+    declared = None if source.meta.nodata.applied else source.meta.nodata.value
     nodata = [value for value in (declared, settings.nodata) if value is not None and value == value]
     intake = interpreted(nodata, settings.white, settings.alpha == "last")
-    meta = source.meta._replace(nodata=nodata[-1] if nodata else source.meta.nodata, nodata_applied=True)
+    meta = source.meta._replace(nodata=NoData(nodata[-1] if nodata else source.meta.nodata.value, applied=True))
     grid = after(_with_frames(source._replace(meta=meta), [intake(frame, context) for frame in source.frames]))
     yield grid
     resizer = ""

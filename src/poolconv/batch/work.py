@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from poolconv.batch.journal import source_stamp
 from poolconv.errors import DataError, PoolconvError, accessing
-from poolconv.formats import Note, format_named, open_grid
+from poolconv.formats import Note, format_named
 from poolconv.formats.arrays import result_shape
 from poolconv.job import Job
 from poolconv.model.grid import Grid
@@ -63,10 +63,10 @@ def run_tasks(work: Work, tasks: Sequence[Task], admit: Admission = lambda _: ru
 def _run(work: Work, task: Task, admit: Admission) -> Outcome:
     source = os.path.join(work.folder, task.source)
     stamp = source_stamp(source)  # before reading, so that a change during the run is seen by the next
-    with open_grid(source, work.job.settings) as given, admit(result := work.job.result(given)):
+    with work.job.open(source) as given, admit(result := work.job.result(given)):
         shape = result_shape(result, result.frames[0].spec, work.job.settings.layout)
         done = Outcome(task, shape=shape, source_stamp=stamp)
-        extension = task.extension or format_named(result.meta.extension)
+        extension = task.extension or format_named(result.meta.origin.extension)
         if task.target is None:
             buffer = io.BytesIO()
             notes = work.job.save(result, buffer, extension, input=task.source)

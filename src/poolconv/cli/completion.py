@@ -9,7 +9,7 @@ import re
 from click.shell_completion import BashComplete, CompletionItem, add_completion_class, split_arg_string
 
 from poolconv.stages import STAGES, is_stage_word
-from poolconv.stages.parameters import FLAG
+from poolconv.value_kinds import FLAG
 
 
 def complete_word(incomplete: str) -> list[CompletionItem]:

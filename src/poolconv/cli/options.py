@@ -6,8 +6,8 @@ from typing import Any
 
 import click
 
-from poolconv.formats.registry import WRITABLE
-from poolconv.settings import CHOICES
+from poolconv.formats.registry import FORMATS, WRITABLE
+from poolconv.settings import Settings
 
 
 def _flag(*names: str, help: str) -> click.Option:
@@ -25,7 +25,8 @@ def _path(*names: str, metavar: str = "FILE", help: str, multiple: bool = False)
 
 
 def _choice(name: str, help: str) -> click.Option:
-    return _value(f"--{name}", metavar="|".join(CHOICES[name]), help=help, words=CHOICES[name])
+    words = Settings.kind(name).words
+    return _value(f"--{name}", metavar="|".join(words), help=help, words=words)
 
 
 def _complete_stage(context: click.Context, parameter: click.Parameter, start: str) -> Any:
@@ -41,7 +42,7 @@ GROUPS = {
             "--to",
             metavar="FORMAT",
             words=WRITABLE,
-            help="dat, csv, tsv, asc, json, npy, png, jpg, tif, webp, avif, gif, bmp, pnm or pfm. "
+            help=f"{', '.join(format.extensions[0] for format in FORMATS.values() if format.writer)}. "
             "Default: by -o's extension, or else dat.",
         ),
         _flag("-f", "--overwrite", help="Replace existing files (never an input)."),
@@ -67,8 +68,11 @@ GROUPS = {
         ),
     ],
     "Input": [
-        _value("--frame", metavar="N", help="Take only this frame of a stack or animation, from 1."),
-        _choice("layout", "Where an array's channels are. Default: first."),
+        _value("--frame", metavar="N|A-B", help="Take only these frames of a stack or animation, from 1."),
+        _value("--series", metavar="N", help="Take this series (position) of an OME-TIFF, from 1."),
+        _choice("layout", "An array's channels are first (default) or last; nhw reads 3 axes as frames."),
+        _choice("palette", "Read a palette picture as colours, or as its stored indices."),
+        _choice("read", "A text file's rows are one matrix, blocks that are frames, or x y z points."),
         _flag("--decimal-comma", help="Read 1,5 as one number."),
         _value("--skip-rows", metavar="N", help="Leave out the first N lines of a text grid."),
         _value("--skip-cols", metavar="N", help="Leave out its first N columns."),

@@ -8,7 +8,7 @@ from contextlib import closing
 from poolconv.cli.request import Request
 from poolconv.cli.terminal import Progress, say
 from poolconv.errors import UsageError
-from poolconv.formats import EXTENSIONS, Note, format_for, open_grid, save_grid
+from poolconv.formats import EXTENSIONS, Note, format_for, save_grid
 from poolconv.formats.opening import input_name
 from poolconv.formats.registry import extension_of
 from poolconv.formats.saving import check_options
@@ -34,7 +34,7 @@ def run_single(request: Request, path: str) -> None:
     _check_targets(request, path, target, sheet)
     notes: list[Note] = []
     progress = Progress("rows", request.quiet or (target == "-" and not sheet and os.isatty(1)))
-    with closing(progress), running(request.jobs, progress.show), open_grid(path, request.job.settings) as source:
+    with closing(progress), running(request.jobs, progress.show), request.job.open(path) as source:
         if sheet:
             _draw_sheet(request, source, sheet, os.path.basename(input_name(path)))
         if reports:

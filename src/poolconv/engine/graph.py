@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from poolconv.deferred import Array, np
 from poolconv.errors import blame
-from poolconv.model.grid import MAX_CELLS, Frame, Rows, Spec, check_cells, rows_of
+from poolconv.model.grid import Frame, Rows, rows_of
+from poolconv.model.spec import MAX_CELLS, Spec, check_cells
 from poolconv.runtime.strips import collect
 
 # A long pipeline's overlaps add up. Past this many rows, it is cheaper to hold a frame and start a new run.

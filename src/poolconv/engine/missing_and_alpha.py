@@ -7,7 +7,7 @@ from typing import Any
 
 from poolconv.deferred import Array, np
 from poolconv.model.blocks import cast, planar, stack_channels
-from poolconv.model.grid import Spec
+from poolconv.model.spec import Spec
 
 Layer = Callable[[Array], Array]  # derives what is to be gathered from a block of the input
 

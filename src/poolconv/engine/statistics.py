@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from poolconv.deferred import Array, np
 from poolconv.model.blocks import all_whole, finite_range, planar
-from poolconv.model.grid import Bounds
+from poolconv.model.spec import Bounds
 from poolconv.runtime.threads import in_order
 
 _CELLS_AT_ONCE = 1 << 18

@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple
 from poolconv.deferred import Array, np
 from poolconv.errors import MisfitError
 from poolconv.model.blocks import cast, copy_into, empty_like
-from poolconv.model.grid import Spec
+from poolconv.model.spec import Spec
 
 MAX_SIDE = 4096
 

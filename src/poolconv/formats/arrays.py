@@ -8,7 +8,9 @@ from typing import Any
 from poolconv.deferred import Array, DType, np
 from poolconv.errors import DataError
 from poolconv.model.blocks import all_whole, finite_range, has_missing
-from poolconv.model.grid import EXACT_FLOAT64, Frame, Grid, Meta, Spec, check_cells
+from poolconv.model.grid import Frame, Grid
+from poolconv.model.metadata import Meta, Origin
+from poolconv.model.spec import EXACT_FLOAT64, Spec, check_cells
 from poolconv.runtime.strips import collect
 from poolconv.settings import Settings
 
@@ -44,7 +46,7 @@ def from_array(values: Array, layout: str | None, white: float | None = None, al
     spec = Spec.of(stack.shape[1:], stack.dtype, alpha=alpha and stack.shape[3] > 1)
     if white is not None:
         spec = _as_picture(spec, stack, white)
-    return Grid([Frame.viewing(spec, frame) for frame in stack], Meta(axes=values.ndim))
+    return Grid([Frame.viewing(spec, frame) for frame in stack], Meta(Origin(array_axes=values.ndim)))
 
 
 def _as_picture(spec: Spec, stack: Array, white: float) -> Spec:
@@ -62,7 +64,7 @@ def _as_picture(spec: Spec, stack: Array, white: float) -> Spec:
 
 def result_shape(grid: Grid, spec: Spec, layout: str | None) -> tuple[int, ...]:
     """As many axes as the input had, or more if the result needs them."""
-    axes = max(grid.meta.axes, 4 if len(grid.frames) > 1 else 3 if spec.channels > 1 else 2)
+    axes = max(grid.meta.origin.array_axes, 4 if len(grid.frames) > 1 else 3 if spec.channels > 1 else 2)
     if layout == "hwc" and axes > 2:
         return (len(grid.frames), *spec.shape)[-axes:]
     return (len(grid.frames), spec.channels, spec.rows, spec.cols)[-axes:]

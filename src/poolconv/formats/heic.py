@@ -9,7 +9,8 @@ from poolconv.deferred import Array, np
 from poolconv.errors import DataError
 from poolconv.formats.decoding import decoding
 from poolconv.formats.picture.frames import picture_spec
-from poolconv.model.grid import Frame, Grid, Meta
+from poolconv.model.grid import Frame, Grid
+from poolconv.model.metadata import Meta
 from poolconv.settings import Settings
 
 

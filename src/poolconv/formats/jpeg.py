@@ -17,7 +17,8 @@ from poolconv.formats.picture.exif import kept_exif, profile_for
 from poolconv.formats.picture.frames import exif_orientation, picture_spec, rgb_from_inks, upright
 from poolconv.formats.picture.levels import Levels, check_colours
 from poolconv.formats.saving import Output
-from poolconv.model.grid import Grid, Meta
+from poolconv.model.grid import Grid
+from poolconv.model.metadata import Meta
 from poolconv.runtime.strips import map_strips, strip_height
 from poolconv.settings import Settings
 

@@ -12,7 +12,9 @@ from poolconv.formats.arrays import axis_order, four_axes, result_shape, usable_
 from poolconv.formats.decoding import byte_reader, cut_short, decoding, size_of
 from poolconv.formats.saving import Output
 from poolconv.model.blocks import packed
-from poolconv.model.grid import Frame, Grid, Meta, Spec, check_cells
+from poolconv.model.grid import Frame, Grid
+from poolconv.model.metadata import Meta, Origin
+from poolconv.model.spec import Spec, check_cells
 from poolconv.runtime.files import seekable
 from poolconv.runtime.strips import map_strips
 from poolconv.settings import Settings
@@ -42,9 +44,9 @@ def read(file: BinaryIO, settings: Settings) -> Grid:
     if fortran:
         check_cells(math.prod(shape), settings.max_cells, "this Fortran-order array, which is read whole,")
         stack = cells(0, math.prod(shape)).reshape(sizes, order="F").transpose(order)
-        return Grid([Frame.viewing(spec, frame) for frame in stack], Meta(axes=len(shape)))
+        return Grid([Frame.viewing(spec, frame) for frame in stack], Meta(Origin(array_axes=len(shape))))
     frames = [_frame(spec, cells, index * spec.cells, interleaved=order[-1] == 3) for index in range(count)]
-    return Grid(frames, Meta(axes=len(shape)), streams=True)
+    return Grid(frames, Meta(Origin(array_axes=len(shape))), streams=True)
 
 
 def _frame(spec: Spec, cells: Callable[[int, int], Array], first: int, interleaved: bool) -> Frame:

@@ -13,7 +13,9 @@ from poolconv.deferred import Array, np
 from poolconv.errors import DataError, accessing, blame, counted
 from poolconv.formats.arrays import to_array
 from poolconv.formats.registry import recognise
-from poolconv.model.grid import Grid, check_cells
+from poolconv.model.axes import sliced
+from poolconv.model.grid import Grid
+from poolconv.model.spec import check_cells
 from poolconv.settings import Settings
 
 _HEAD_BYTES = 4096
@@ -43,23 +45,33 @@ def open_grid(path: str, settings: Settings, vectors: bool = False) -> Iterator[
             file = io.BufferedReader(_Replay(head, file))
             file = file if format.is_text else stack.enter_context(_spooled(file))
         grid: Grid = import_module(f"poolconv.formats.{format.reader}").read(file, settings)
-        if grid.meta.axes < 2 and not vectors:
+        if grid.meta.origin.array_axes < 2 and not vectors:
             raise DataError("the array has 1 axis, but must have 2 to 4", "write one row as [[1, 2, 3]]")
-        if settings.frame:
-            if settings.frame > len(grid.frames):
-                raise DataError(f"there is no frame {settings.frame} among {counted(len(grid.frames), 'frame')}")
-            meta = grid.meta._replace(axes=min(grid.meta.axes, 3))
-            grid = grid._replace(frames=[grid.frames[settings.frame - 1]], meta=meta)
+        grid = _picked(grid, settings.frame) if settings.frame else grid
         if not grid.streams:
             check_cells(max(frame.spec.cells for frame in grid.frames), settings.max_cells, "it")
-        yield grid._replace(meta=grid.meta._replace(extension=format.extensions[0]))
+        yield grid._replace(meta=grid.meta.with_origin(extension=format.extensions[0]))
+
+
+def _picked(grid: Grid, frames: int | tuple[int, int]) -> Grid:
+    first, last = (frames, frames) if isinstance(frames, int) else frames
+    if last > len(grid.frames):
+        raise DataError(f"there is no frame {last} among {counted(len(grid.frames), 'frame')}")
+    # As in NumPy, one index takes an axis away and a range keeps it.
+    array_axes = min(grid.meta.origin.array_axes, 3 if isinstance(frames, int) else 4)
+    return grid._replace(
+        frames=grid.frames[first - 1 : last],
+        indices=grid.indices and grid.indices[first - 1 : last],
+        named_axes=sliced(grid.axes, first - 1, last),
+        meta=grid.meta.with_origin(array_axes=array_axes),
+    )
 
 
 def read_numbers(path: str, settings: Settings) -> Array:
     """A file's values as float64 with at least two axes, for use as weights."""
     with open_grid(path, settings, vectors=True) as grid:
         values = to_array(grid, settings).astype(np.float64)
-        return values if grid.meta.nodata is None else np.where(values == grid.meta.nodata, np.nan, values)
+        return values if grid.meta.nodata.value is None else np.where(values == grid.meta.nodata.value, np.nan, values)
 
 
 class _Replay(io.RawIOBase):

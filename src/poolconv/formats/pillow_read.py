@@ -11,7 +11,9 @@ from poolconv.deferred import Array, np
 from poolconv.formats.decoding import cut_short, decoding, size_of
 from poolconv.formats.picture.frames import exif_orientation, picture_spec, upright
 from poolconv.formats.registry import recognise
-from poolconv.model.grid import Grid, Meta, check_cells
+from poolconv.model.grid import Grid
+from poolconv.model.metadata import Meta, Timing
+from poolconv.model.spec import check_cells
 from poolconv.settings import Settings
 
 _PLUGINS = {"webp": "WebP", "avif": "Avif", "gif": "Gif", "bmp": "Bmp", "png": "Png"}
@@ -52,7 +54,7 @@ def read(file: BinaryIO, settings: Settings) -> Grid:
             return np.asarray(image if image.mode == mode else image.convert(mode)).reshape(spec.shape)
 
     frames = [upright(spec, partial(load, index), exif_orientation(exif)) for index in range(count)]
-    return Grid(frames, Meta(exif=exif, durations=durations, loop=image.info.get("loop")))
+    return Grid(frames, Meta(exif=exif, timing=Timing(durations, image.info.get("loop"))))
 
 
 def _check_gif_ends(data: bytes) -> None:

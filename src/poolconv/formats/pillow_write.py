@@ -31,11 +31,11 @@ def write(grid: Grid, output: Output) -> None:
     if exif := kept_exif(grid, settings):
         options["exif"] = exif.tobytes()
     if rest:
-        known = len(grid.meta.durations) == len(grid.frames)
-        durations = [each or _DEFAULT_DURATION for each in grid.meta.durations] if known else _DEFAULT_DURATION
+        known = len(grid.meta.timing.durations) == len(grid.frames)
+        durations = [each or _DEFAULT_DURATION for each in grid.meta.timing.durations] if known else _DEFAULT_DURATION
         options |= {"save_all": True, "append_images": rest, "duration": durations, "disposal": 2}
-        if grid.meta.loop is not None or not known:
-            options["loop"] = grid.meta.loop or 0
+        if grid.meta.timing.loop is not None or not known:
+            options["loop"] = grid.meta.timing.loop or 0
     encoded = io.BytesIO()
     try:
         first.save(encoded, name, **options)

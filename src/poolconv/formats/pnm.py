@@ -12,7 +12,8 @@ from poolconv.formats.picture.frames import picture_spec
 from poolconv.formats.picture.levels import Levels, check_colours
 from poolconv.formats.saving import Output
 from poolconv.model.blocks import cast, packed
-from poolconv.model.grid import Frame, Grid, Spec, check_cells
+from poolconv.model.grid import Frame, Grid
+from poolconv.model.spec import Spec, check_cells
 from poolconv.runtime.strips import collect, map_strips
 from poolconv.settings import Settings
 

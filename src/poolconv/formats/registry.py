@@ -17,7 +17,7 @@ class Format(NamedTuple):
     signature: bytes = b""  # a pattern for the first bytes; text has none
     depths: tuple[str, ...] = ()  # only pictures have any
     alpha: bool = False
-    frames: bool = False
+    frames: bool = False  # otherwise a grid of several is refused
     streams: bool = False
     longest_side: int | None = None
 
@@ -32,13 +32,13 @@ _BRANDS = rb"....ftyp(....){0,8}?"
 FORMATS = {
     format.name: format
     for format in (
-        Format("dat", ("dat",), "text.read", "text.write"),
-        Format("txt", ("txt",), "text.read", "text.write"),
-        Format("csv", ("csv",), "text.read", "text.write"),
-        Format("tsv", ("tsv",), "text.read", "text.write"),
+        Format("dat", ("dat",), "text.read", "text.write", frames=True),
+        Format("txt", ("txt",), "text.read", "text.write", frames=True),
+        Format("csv", ("csv",), "text.read", "text.write", frames=True),
+        Format("tsv", ("tsv",), "text.read", "text.write", frames=True),
         Format("asc", ("asc",), "text.read", "text.esri"),
-        Format("json", ("json",), "text.read", "text.json_grid"),
-        Format("npy", ("npy",), "npy", "npy", rb"\x93NUMPY", streams=True),
+        Format("json", ("json",), "text.read", "text.json_grid", frames=True),
+        Format("npy", ("npy",), "npy", "npy", rb"\x93NUMPY", frames=True, streams=True),
         Format("png", ("png",), "png.read", "png.write", rb"\x89PNG", ("8", "16"), alpha=True, longest_side=1_000_000),
         Format("jpeg", ("jpg", "jpeg", "jpe", "jfif"), "jpeg", "jpeg", rb"\xff\xd8\xff", ("8",), longest_side=65500),
         Format(

@@ -7,8 +7,9 @@ from typing import BinaryIO, NamedTuple
 
 from poolconv.errors import DataError, UsageError
 from poolconv.formats.registry import EXTENSIONS, Format
-from poolconv.model.grid import Grid, check_cells
-from poolconv.model.placement import Geo, Placement
+from poolconv.model.grid import Grid
+from poolconv.model.metadata import Position
+from poolconv.model.spec import check_cells
 from poolconv.settings import Settings
 
 
@@ -40,10 +41,13 @@ def check_options(extension: str, settings: Settings) -> None:
 
 def save_grid(grid: Grid, file: BinaryIO, extension: str, settings: Settings, **facts: object) -> list[Note]:
     check_options(extension, settings)
-    output = Output(file, extension, settings, facts, [Note("assumed", text) for text in grid.meta.assumptions])
+    output = Output(file, extension, settings, facts, [Note("assumed", text) for text in grid.meta.origin.assumptions])
     format = output.format
-    if format.depths and not format.frames:
-        single_frame(grid, format.name)
+    if len(grid.frames) > 1 and not format.frames:
+        raise DataError(
+            f"there are {len(grid.frames)} frames, and {format.name} holds one",
+            "pick one with --frame N, pool them with project, or write a TIFF",
+        )
     for spec in (frame.spec for frame in grid.frames):
         if not format.streams:
             check_cells(spec.cells, settings.max_cells, f"the result, which {format.name} needs whole,")
@@ -55,16 +59,9 @@ def save_grid(grid: Grid, file: BinaryIO, extension: str, settings: Settings, **
     return output.notes
 
 
-def single_frame(grid: Grid, format_name: str) -> None:
-    if len(grid.frames) > 1:
-        raise DataError(
-            f"there are {len(grid.frames)} frames, and {format_name} holds one",
-            "pick one with --frame N, pool them with project, or write a TIFF",
-        )
-
-
-def placed(geo: Geo | None, place: Placement, notes: list[Note]) -> Geo | None:
+def placed(grid: Grid, notes: list[Note]) -> Position | None:
     """The result's position on the map, if it still has one."""
-    if geo and not place.located:
+    position = grid.meta.position and grid.meta.position.after(grid.frames[0].spec)
+    if grid.meta.position and not position:
         notes.append(Note("dropped", "the map position was dropped, since a stage rearranged the cells"))
-    return geo.moved(place.rows, place.cols) if geo and place.located else None
+    return position

@@ -8,7 +8,7 @@ from typing import Any
 
 from poolconv.deferred import Array, np
 from poolconv.errors import DataError
-from poolconv.model.grid import EXACT_FLOAT64
+from poolconv.model.spec import EXACT_FLOAT64
 
 _FEW_CHANNELS = 4
 

@@ -14,7 +14,8 @@ from poolconv.errors import printable
 from poolconv.formats.arrays import from_array
 from poolconv.job import Job
 from poolconv.model.blocks import finite_range
-from poolconv.model.grid import Bounds, Grid, Spec
+from poolconv.model.grid import Grid
+from poolconv.model.spec import Bounds, Spec
 from poolconv.report.stepwise import results
 from poolconv.report.tables import shape_text
 from poolconv.runtime.strips import collect

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from poolconv.job import Job
-from poolconv.model.grid import Frame, Grid, check_cells
+from poolconv.model.grid import Frame, Grid
+from poolconv.model.spec import check_cells
 from poolconv.pipeline import plan
 from poolconv.runtime.strips import collect
 

@@ -11,9 +11,10 @@ from poolconv.engine.statistics import channel_ranges, unit_scaled
 from poolconv.engine.steps.pointwise import Compute, measured, pointwise
 from poolconv.errors import DataError, counted
 from poolconv.model.blocks import cast, has_missing, is_interleaved
-from poolconv.model.grid import Bounds, Frame, Spec
+from poolconv.model.grid import Frame
+from poolconv.model.spec import Bounds, Spec
 from poolconv.stages.declare import stage
-from poolconv.stages.parameters import COUNT, RANGE, choice
+from poolconv.value_kinds import COUNT, RANGE, choice
 
 
 @stage("gray", "100 0 | 100 0 | 100 100", "100 11.4", independent=False)

@@ -5,7 +5,8 @@ from __future__ import annotations
 from typing import Annotated
 
 from poolconv.engine.window import BORDERS, Padding, Pair
-from poolconv.stages.parameters import FILTER_SIZE, SIDES, SIZE, choice, word_or
+from poolconv.stages.parameters import FILTER_SIZE, SIDES, SIZE
+from poolconv.value_kinds import choice, word_or
 
 Stride = Annotated[Pair, SIZE, "the step from one window to the next"]
 Pad = Annotated[

@@ -13,9 +13,10 @@ from poolconv.engine.window import MAX_SIDE, Window
 from poolconv.errors import UsageError
 from poolconv.stages.common import NO_PAD, Border, Dilation, Pad, Stride
 from poolconv.stages.declare import stage
-from poolconv.stages.parameters import COUNT, FLAG, KERNEL, Weights, number, word_or
+from poolconv.stages.parameters import KERNEL, Weights
+from poolconv.value_kinds import COUNT, FLAG, number, word_or
 
-_DIVISOR = word_or("sum", number("a number other than 0", lambda value: value != 0))
+_DIVISOR = word_or("sum", number("a number other than 0", lambda value: 0 < abs(value) < math.inf))
 _BIAS = KERNEL._replace(allowed="a number, one number a channel as in 1,0,2, or @PATH")
 
 

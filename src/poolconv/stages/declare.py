@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeVar, get_type_hints
 
 from poolconv.engine.graph import Step
 from poolconv.engine.steps.accumulate import Projection
-from poolconv.stages.parameters import Kind
+from poolconv.value_kinds import Kind
 
 REQUIRED = inspect.Parameter.empty
 

@@ -19,7 +19,8 @@ from poolconv.engine.window import MAX_SIDE, Pair, Window
 from poolconv.errors import UsageError
 from poolconv.stages.common import SPOT, Border
 from poolconv.stages.declare import stage
-from poolconv.stages.parameters import FILTER_SIZE, NUMBER, POSITIVE, choice, number, pair
+from poolconv.stages.parameters import FILTER_SIZE, pair
+from poolconv.value_kinds import NUMBER, POSITIVE, choice, number
 
 _LARGEST_SIGMA = (MAX_SIDE - 1) // 8
 _SIGMA = number(

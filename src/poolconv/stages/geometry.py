@@ -11,10 +11,12 @@ from poolconv.engine.steps.resample import METHODS, resampled
 from poolconv.engine.window import Pair, Sides
 from poolconv.errors import MisfitError, UsageError
 from poolconv.model.blocks import stack_channels
-from poolconv.model.grid import Frame, Spec
+from poolconv.model.grid import Frame
+from poolconv.model.spec import Spec
 from poolconv.stages.common import RAMP, Border
 from poolconv.stages.declare import stage
-from poolconv.stages.parameters import COUNT, LARGEST_COUNT, NUMBER, SIDES, choice, two, whole
+from poolconv.stages.parameters import SIDES
+from poolconv.value_kinds import COUNT, LARGEST_COUNT, NUMBER, choice, two, whole
 
 Width = Annotated[int | None, COUNT, "the result's columns"]
 Height = Annotated[int | None, COUNT, "the result's rows"]

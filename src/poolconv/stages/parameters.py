@@ -1,47 +1,14 @@
-"""Kinds of parameter: how a value is typed, checked and printed back."""
+"""The kinds of value that only stages take: sizes, padding and weights."""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from poolconv.deferred import Array, np
 from poolconv.engine.window import MAX_SIDE, Padding, Sides
 from poolconv.errors import DataError, UsageError
-from poolconv.formats.text.numerals import show as show_number
-from poolconv.settings import Settings, require
-
-LARGEST_COUNT = 2**31 - 1
-
-
-class Kind(NamedTuple):
-    parse: Callable[[str], Any]  # raises ValueError for anything but what `allowed` says
-    allowed: str
-    show: Callable[[Any], str] = str
-    words: tuple[str, ...] = ()  # for completion
-
-
-def choice(*words: str) -> Kind:
-    allowed = f"{', '.join(words[:-1])} or {words[-1]}"
-    return Kind(lambda text: words[words.index(text.lower())], allowed, words=words)
-
-
-def number(allowed: str = "a finite number", holds: Callable[[float], bool] = lambda _: True) -> Kind:
-    def parse(text: str) -> float:
-        value = float(text)
-        require("_" not in text and math.isfinite(value) and holds(value))
-        return value
-
-    return Kind(parse, allowed, show_number)
-
-
-def whole(low: int, high: int = LARGEST_COUNT) -> Kind:
-    def parse(text: str) -> int:
-        require("_" not in text and low <= int(text) <= high)
-        return int(text)
-
-    return Kind(parse, f"a whole number from {low:,} to {high:,}")
+from poolconv.settings import Settings
+from poolconv.value_kinds import COUNT, NUMBER, Kind, whole
 
 
 def pair(each: Kind) -> Kind:
@@ -53,24 +20,6 @@ def pair(each: Kind) -> Kind:
         return "x".join(map(each.show, value[:1] if value[0] == value[1] else value))
 
     return Kind(parse, f"N or ROWSxCOLS, each {each.allowed}", show)
-
-
-def two(each: Kind, names: str, holds: Callable[[Any, Any], bool] = lambda *_: True) -> Kind:
-    def parse(text: str) -> tuple[Any, Any]:
-        first, second = map(each.parse, text.split(","))
-        require(holds(first, second))
-        return first, second
-
-    return Kind(parse, names, lambda value: ",".join(map(each.show, value)))
-
-
-def word_or(word: str, other: Kind) -> Kind:
-    return Kind(
-        lambda text: word if text.lower() == word else other.parse(text),
-        f"{word}, or {other.allowed}",
-        lambda value: word if value == word else other.show(value),
-        (word,),
-    )
 
 
 def _parse_sides(text: str) -> Padding:
@@ -117,16 +66,7 @@ def _parse_weights(text: str) -> Weights:
     return Weights(text, np.array(rows))
 
 
-def _parse_flag(text: str) -> bool:
-    return ("false", "true", "no", "yes", "0", "1").index(text.lower()) % 2 == 1
-
-
-NUMBER = number()
-POSITIVE = number("a number above 0", lambda value: value > 0)
-RANGE = two(NUMBER, "LO,HI, two finite numbers with LO below HI", lambda low, high: low < high)
-COUNT = whole(1)
 SIZE = pair(COUNT)
 FILTER_SIZE = pair(whole(1, MAX_SIDE))
 SIDES = Kind(_parse_sides, "N, ROWSxCOLS or TOP,LEFT,BOTTOM,RIGHT, each a whole number from 0 up", _show_sides)
-FLAG = Kind(_parse_flag, "true or false", lambda value: str(value).lower(), ("true", "false"))
 KERNEL = Kind(_parse_weights, "finite numbers, as in 1,0/0,-1, or @PATH", lambda weights: weights.text)

@@ -9,7 +9,8 @@ from poolconv.engine.graph import Step
 from poolconv.engine.steps.accumulate import Projection
 from poolconv.errors import UsageError, excerpt, suggestion
 from poolconv.stages.declare import REQUIRED, STAGES, Parameter, SameAs, Stage
-from poolconv.stages.parameters import FLAG, Weights
+from poolconv.stages.parameters import Weights
+from poolconv.value_kinds import FLAG
 
 
 class Call(NamedTuple):
@@ -60,10 +61,7 @@ def parse_word(word: str, folder: str = "") -> Call:
             raise UsageError(f"{parameter.key} is given twice", _usage(stage))
         if text.startswith("@"):
             text = "@" + os.path.join(folder, os.path.expanduser(text[1:]))
-        try:
-            values[parameter.name] = parameter.kind.parse(text)
-        except (ValueError, OverflowError):
-            raise UsageError(f"{parameter.key} is '{excerpt(text)}', but must be {parameter.kind.allowed}") from None
+        values[parameter.name] = parameter.kind.read(text, parameter.key)
     for parameter in stage.parameters.values():
         default = parameter.default
         if default is REQUIRED and parameter.name not in values:

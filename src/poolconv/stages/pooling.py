@@ -17,7 +17,8 @@ from poolconv.engine.window import Pair, Window
 from poolconv.errors import UsageError
 from poolconv.stages.common import NO_PAD, RAMP, Dilation, Pad, Stride
 from poolconv.stages.declare import SameAs, stage
-from poolconv.stages.parameters import FILTER_SIZE, FLAG, POSITIVE, SIZE, choice
+from poolconv.stages.parameters import FILTER_SIZE, SIZE
+from poolconv.value_kinds import FLAG, POSITIVE, choice
 
 
 def _pool_window(

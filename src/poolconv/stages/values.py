@@ -12,21 +12,13 @@ from poolconv.engine.statistics import channel_ranges, otsu_level, unit_scaled
 from poolconv.engine.steps.pointwise import Compute, measured, pointwise
 from poolconv.engine.steps.windowed import check_exact_sum
 from poolconv.errors import DataError
-from poolconv.formats.text.numerals import show as show_number
 from poolconv.model.blocks import cast, has_missing
-from poolconv.model.grid import Bounds, Spec
-from poolconv.settings import require
+from poolconv.model.spec import Bounds, Change, Spec
 from poolconv.stages.declare import stage
-from poolconv.stages.parameters import NUMBER, POSITIVE, RANGE, Kind, two, word_or
-
-
-def _limit(text: str) -> float:
-    require(not math.isnan(float(text)))
-    return float(text)
-
+from poolconv.value_kinds import NUMBER, POSITIVE, RANGE, number, two, word_or
 
 _LIMITS = two(
-    Kind(_limit, "", show_number),
+    number("", lambda value: not math.isnan(value)),
     "LO,HI with LO at most HI; -inf and inf are allowed",
     lambda low, high: low <= high and low < math.inf and high > -math.inf,
 )
@@ -139,7 +131,9 @@ def invert() -> Step:
         result = spec._replace(bounds=bounds)
         for value in (spec.full, *(bounds or ())):
             result = result.including(value)
-        result = result._replace(bounds=bounds, same_units=False)
+        result = result._replace(
+            bounds=bounds,
+        ).changed(Change.TONED)
         white = result.dtype.type(spec.full)
         return result, lambda values: white - cast(_within_white(values, spec), result.dtype)
 

@@ -11,7 +11,8 @@ from poolconv.engine.loops.kernels import Separable
 from poolconv.engine.steps.windowed import Loop, windowed
 from poolconv.engine.window import Fit, Window
 from poolconv.model.blocks import finite_range, stack_channels
-from poolconv.model.grid import Frame, Rows, Spec, rows_of
+from poolconv.model.grid import Frame, Rows, rows_of
+from poolconv.model.spec import Spec
 from poolconv.runtime.strips import collect
 
 _DEFAULT_HIGH = 0.2  # of the channel's value range

@@ -25,7 +25,7 @@ from poolconv.engine.steps.windowed import Loop, check_exact_sum
 from poolconv.engine.window import Fit, Pair
 from poolconv.errors import DataError, counted
 from poolconv.model.blocks import planar, through_opencv
-from poolconv.model.grid import Spec
+from poolconv.model.spec import Spec
 
 _PATCH_BYTES = 1 << 20
 # OpenCV has a routine of its own for these two kernels, which is a third faster.

@@ -11,7 +11,7 @@ from poolconv.engine.loops.sliding import slide
 from poolconv.engine.steps.windowed import Loop
 from poolconv.engine.window import Fit
 from poolconv.model.blocks import valid_part
-from poolconv.model.grid import EXACT_FLOAT64, Spec
+from poolconv.model.spec import EXACT_FLOAT64, Spec
 
 
 class Deviation(Loop):

@@ -10,7 +10,7 @@ from poolconv.engine.loops.reducers import is_wide_integer
 from poolconv.engine.steps.windowed import Loop
 from poolconv.engine.window import Fit
 from poolconv.model.blocks import cast, empty_planes, has_missing, planar, valid_part
-from poolconv.model.grid import Spec
+from poolconv.model.spec import Spec
 
 _CELLS_AT_ONCE = 1 << 17  # windows are copied out a few at a time, so memory does not grow with their area
 _LARGEST_NETWORK = 9

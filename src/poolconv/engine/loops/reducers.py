@@ -11,7 +11,7 @@ from poolconv.engine.loops.sliding import slide_block, slide_footprint
 from poolconv.engine.steps.windowed import Loop, check_exact_sum
 from poolconv.engine.window import Fit
 from poolconv.model.blocks import cast, valid_part
-from poolconv.model.grid import Spec
+from poolconv.model.spec import Spec
 
 
 def beaten_by_all(dtype: DType, largest: bool) -> Any:

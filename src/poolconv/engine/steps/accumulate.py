@@ -14,7 +14,8 @@ from poolconv.engine.steps.windowed import check_exact_sum
 from poolconv.engine.window import Pair
 from poolconv.errors import blame
 from poolconv.model.blocks import cast, empty_like, empty_planes
-from poolconv.model.grid import Frame, Grid, Rows, Spec, check_cells, rows_of
+from poolconv.model.grid import Frame, Grid, Rows, rows_of
+from poolconv.model.spec import Spec, check_cells
 from poolconv.runtime.strips import map_strips
 
 _FEW_BINS = 16

@@ -9,7 +9,8 @@ from poolconv.engine.graph import Context, Step
 from poolconv.engine.steps.pointwise import Compute, pointwise
 from poolconv.errors import DataError
 from poolconv.model.blocks import cast
-from poolconv.model.grid import Frame, Spec
+from poolconv.model.grid import Frame
+from poolconv.model.spec import Spec
 
 
 def interpreted(nodata: Sequence[float], white: float | None, last_is_alpha: bool) -> Step:

@@ -8,7 +8,8 @@ from poolconv.deferred import Array, np
 from poolconv.engine.graph import Context, RowOp, Step, fuse, whole_frame
 from poolconv.engine.steps.windowed import prepared
 from poolconv.engine.window import Sides, Window
-from poolconv.model.grid import Frame, Spec, rows_of
+from poolconv.model.grid import Frame, rows_of
+from poolconv.model.spec import Spec
 
 
 def reframed(sides: Callable[[Spec], Sides], border: str = "zero", value: float = 0, relocates: bool = True) -> Step:

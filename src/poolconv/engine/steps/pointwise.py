@@ -7,7 +7,8 @@ from collections.abc import Callable
 from poolconv.deferred import Array
 from poolconv.engine.graph import Context, RowOp, Step, fuse, whole_frame
 from poolconv.model.blocks import cast, planar, stack_channels
-from poolconv.model.grid import Frame, Rows, Spec
+from poolconv.model.grid import Frame, Rows
+from poolconv.model.spec import Spec
 
 Compute = Callable[[Array], Array]
 

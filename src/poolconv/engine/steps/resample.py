@@ -11,7 +11,8 @@ from poolconv.engine.graph import Context, RowOp, Step, fuse
 from poolconv.engine.missing_and_alpha import Gather, Layer, combine
 from poolconv.engine.window import Pair
 from poolconv.model.blocks import cast, is_interleaved
-from poolconv.model.grid import Frame, Spec
+from poolconv.model.grid import Frame
+from poolconv.model.spec import Spec
 
 
 def _cubic(x: Array) -> Array:

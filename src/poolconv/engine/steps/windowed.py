@@ -11,7 +11,8 @@ from poolconv.engine.missing_and_alpha import Gather, Layer, combine
 from poolconv.engine.window import Fit, Window
 from poolconv.errors import DataError, MisfitError
 from poolconv.model.blocks import has_missing
-from poolconv.model.grid import EXACT_FLOAT64, Frame, Spec, check_cells
+from poolconv.model.grid import Frame
+from poolconv.model.spec import EXACT_FLOAT64, Spec, check_cells
 
 
 class Loop:

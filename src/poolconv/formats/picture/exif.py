@@ -5,7 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from poolconv.formats.decoding import decoding
-from poolconv.model.grid import Grid, Spec
+from poolconv.model.grid import Grid
+from poolconv.model.spec import Spec
 from poolconv.settings import Settings
 
 # Tags of the main directory that describe the photograph, not the layout of its pixels. The rest can be stale or, as

@@ -8,7 +8,8 @@ from typing import Any
 
 from poolconv.deferred import Array, np
 from poolconv.model.blocks import planar
-from poolconv.model.grid import Frame, Spec
+from poolconv.model.grid import Frame
+from poolconv.model.spec import Spec
 
 ORIENTATION_TAG = 274
 

@@ -7,10 +7,11 @@ from typing import NamedTuple
 from poolconv.deferred import Array, DType, np
 from poolconv.errors import DataError, counted
 from poolconv.formats.saving import Note, Output
-from poolconv.formats.text.numerals import show
 from poolconv.model.blocks import all_whole, finite_range, has_missing, packed, planar, stack_channels
-from poolconv.model.grid import Bounds, Frame, Grid, Spec
+from poolconv.model.grid import Frame, Grid
+from poolconv.model.spec import Bounds, Spec
 from poolconv.runtime.strips import collect, map_strips
+from poolconv.value_kinds import show_number
 
 _LARGEST_HELD = 1 << 30  # bytes; a larger result is computed twice instead
 
@@ -81,7 +82,7 @@ class Levels:
             notes.append(Note("stretched", f"stretched {survey.low:g}..{survey.high:g} to 0..{self.top}"))
             return survey.low, survey.high
         if spec.white and spec.white != self.top and spec.white not in (255, 65535):
-            notes.append(Note("scaled", f"scaled 0..{show(spec.white)} to 0..{self.top}"))
+            notes.append(Note("scaled", f"scaled 0..{show_number(spec.white)} to 0..{self.top}"))
         return 0, spec.white or self.top
 
     def has_alpha(self, spec: Spec) -> bool:

@@ -14,7 +14,7 @@ from zlib_ng import zlib_ng
 
 from poolconv.deferred import Array, np
 from poolconv.formats.png.chunks import SIGNATURE, SUB_FILTER, ZLIB_HEADER, chunk, ending, joined_adler
-from poolconv.model.grid import Spec
+from poolconv.model.spec import Spec
 from poolconv.runtime.strips import keep_strip_memory
 from poolconv.runtime.threads import in_order
 

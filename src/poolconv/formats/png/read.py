@@ -15,7 +15,9 @@ from poolconv.formats.decoding import decoding
 from poolconv.formats.picture.frames import exif_orientation, picture_spec, upright
 from poolconv.formats.png import bands
 from poolconv.formats.png.chunks import chunks_of
-from poolconv.model.grid import Grid, Meta, check_cells
+from poolconv.model.grid import Grid
+from poolconv.model.metadata import Meta
+from poolconv.model.spec import check_cells
 from poolconv.settings import Settings
 
 _PALETTE = 3

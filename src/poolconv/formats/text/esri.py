@@ -5,12 +5,14 @@ from __future__ import annotations
 import math
 
 from poolconv.errors import DataError
-from poolconv.formats.saving import Output, placed, single_frame
-from poolconv.formats.text.numerals import show, to_float
+from poolconv.formats.saving import Output, placed
+from poolconv.formats.text.numerals import to_float
 from poolconv.formats.text.write import write_rows
-from poolconv.model.grid import Grid, Meta
+from poolconv.model.grid import Grid
+from poolconv.model.metadata import Meta, NoData, Position
 from poolconv.model.placement import Geo
 from poolconv.runtime.strips import collect
+from poolconv.value_kinds import show_number
 
 _KEYWORDS = (
     "ncols",
@@ -51,23 +53,26 @@ def parse_header(head: str, lines: int) -> tuple[tuple[int, int], Meta, int]:
     if rows % 1 or cols % 1 or min(rows, cols, width, height) <= 0:
         raise DataError("in its ESRI header, nrows and ncols must be whole numbers above 0, and cellsize above 0")
     geo = Geo(left, width, 0, bottom + rows * height, 0, -height)
-    return (int(rows), int(cols)), Meta(nodata=header.get("nodata_value"), geo=geo), lines
+    return (int(rows), int(cols)), Meta(nodata=NoData(header.get("nodata_value")), position=Position(geo)), lines
 
 
 def write(grid: Grid, output: Output) -> None:
-    single_frame(grid, "asc")
     spec, place = grid.frames[0].spec, grid.frames[0].spec.place
     if spec.channels > 1:
         raise DataError(f"there are {spec.channels} channels, and asc holds one", "add gray or channel:N")
-    geo = placed(grid.meta.geo or Geo(0, 1, 0, place.source_rows, 0, -1), place, output.notes if grid.meta.geo else [])
-    geo = geo or Geo(0, 1, 0, spec.rows, 0, -1)
+    position = placed(grid, output.notes) or Position(Geo(0, 1, 0, place.source_rows, 0, -1)).after(spec)
+    geo = position.geo if position else Geo(0, 1, 0, spec.rows, 0, -1)
     if geo.x_row or geo.y_col or geo.x_col <= 0 or not math.isclose(geo.x_col, -geo.y_row):
         raise DataError(
             f"asc holds square, north-up cells, but these are {geo.x_col:g} wide and {-geo.y_row:g} high",
             "use equal strides for rows and columns, or write a TIFF",
         )
     plane = collect(grid.frames[0])[..., 0]
-    nodata = grid.meta.nodata if grid.meta.nodata is not None and math.isfinite(grid.meta.nodata) else -9999
+    nodata = (
+        grid.meta.nodata.value
+        if grid.meta.nodata.value is not None and math.isfinite(grid.meta.nodata.value)
+        else -9999
+    )
     decimals = output.settings.decimals
     while (abs(plane - float(nodata)) <= (0 if decimals is None else 0.5 / 10**decimals)).any():
         nodata = -99999 if nodata > -9999 else nodata * 10 - 9  # a real value must not turn into a missing one
@@ -81,5 +86,5 @@ def write(grid: Grid, output: Output) -> None:
         "cellsize": geo.x_col,
         "NODATA_value": nodata,
     }
-    output.file.write("".join(f"{key} {show(value)}\n" for key, value in header.items()).encode())
-    write_rows(output.file, plane, b" ", decimals, show(nodata).encode())
+    output.file.write("".join(f"{key} {show_number(value)}\n" for key, value in header.items()).encode())
+    write_rows(output.file, plane, b" ", decimals, show_number(nodata).encode())

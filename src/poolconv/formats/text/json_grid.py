@@ -13,7 +13,8 @@ from poolconv.formats.arrays import exact_numbers, from_array, result_shape, rou
 from poolconv.formats.saving import Output
 from poolconv.formats.text.numerals import to_float
 from poolconv.formats.text.write import printed_channels
-from poolconv.model.grid import EXACT_FLOAT64, LARGEST_WHITE, Grid
+from poolconv.model.grid import Grid
+from poolconv.model.spec import EXACT_FLOAT64, LARGEST_WHITE
 from poolconv.settings import Settings
 
 _AXES = {2: "hw", 3: "chw", 4: "nchw"}
@@ -43,7 +44,7 @@ def parse(text: str, settings: Settings) -> Grid:
     layout = settings.layout if axes is None else "hwc" if axes.endswith("c") else "chw"
     grid = from_array(values, layout, white, facts.get("alpha") is True)
     # A picture has as many axes as it needs, whichever way it arrives.
-    return grid if white is None else grid._replace(meta=grid.meta._replace(axes=2))
+    return grid if white is None else grid._replace(meta=grid.meta.with_origin(array_axes=2))
 
 
 def _parse_exactly(text: str) -> Any:

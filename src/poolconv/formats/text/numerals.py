@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from poolconv.deferred import Array, np
-from poolconv.model.grid import EXACT_FLOAT32
+from poolconv.model.spec import EXACT_FLOAT32
 
 _MISSING = ("", "NA", "N/A", "#N/A", "NULL", "None", "<NA>")
 _AS_NAN = {spelling: "nan" for word in _MISSING for spelling in (word, word.lower(), word.upper())}
@@ -31,10 +31,6 @@ def to_float(cell: str, decimal_comma: bool = False) -> float | None:
     cell = standard_spelling(cell)
     values = plain_floats([cell.replace(",", ".") if decimal_comma else cell])
     return values[0] if values else None
-
-
-def show(value: float) -> str:
-    return repr(float(value) + 0).removesuffix(".0")
 
 
 def printed_rows(plane: Array, separator: bytes, decimals: int | None, words: Sequence[bytes]) -> Iterator[bytes]:

@@ -15,7 +15,9 @@ from poolconv.formats.registry import FORMATS
 from poolconv.formats.text.dialect import Dialect, detect, no_rows
 from poolconv.formats.text.numerals import to_float
 from poolconv.formats.text.rows import Numbers
-from poolconv.model.grid import LARGEST_WHITE, Grid, Meta, check_cells
+from poolconv.model.grid import Grid
+from poolconv.model.metadata import Meta
+from poolconv.model.spec import LARGEST_WHITE, check_cells
 from poolconv.settings import Settings
 
 _CHUNK_CHARACTERS = 1 << 17
@@ -105,7 +107,7 @@ def _read_blocks(head: str, text: TextIO, dialect: Dialect, settings: Settings, 
     if picture and picture[1] and not (white and 0 < white < LARGEST_WHITE):
         raise DataError(f"white={picture[1]} in its first comment must be a number above 0")
     grid = from_array(values.reshape(frames, channels, rows, cols), "chw", white, bool(picture and picture[2]))
-    return grid._replace(meta=meta._replace(assumptions=tuple(assumptions)))
+    return grid._replace(meta=meta.assuming(*assumptions))
 
 
 class _Blocks:

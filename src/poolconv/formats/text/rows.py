@@ -13,7 +13,7 @@ from poolconv.formats.arrays import exact_numbers, rounds_as_float
 from poolconv.formats.text.dialect import Dialect
 from poolconv.formats.text.lines import not_a_number, split_cells, without_comment
 from poolconv.formats.text.numerals import plain_floats, standard_spelling, to_float
-from poolconv.model.grid import EXACT_FLOAT64, check_cells
+from poolconv.model.spec import EXACT_FLOAT64, check_cells
 from poolconv.settings import Settings
 
 _WORTH_A_FAST_PARSER = 2000  # characters

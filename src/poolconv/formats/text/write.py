@@ -8,10 +8,11 @@ from typing import BinaryIO
 
 from poolconv.deferred import Array
 from poolconv.formats.saving import Output
-from poolconv.formats.text.numerals import printed_rows, show
+from poolconv.formats.text.numerals import printed_rows
 from poolconv.model.grid import Frame, Grid
 from poolconv.runtime.files import is_draft
 from poolconv.runtime.strips import collect, map_strips
+from poolconv.value_kinds import show_number
 
 SEPARATORS = {"dat": b" ", "txt": b" ", "csv": b",", "tsv": b"\t"}
 _INFINITIES = (b"inf", b"-inf")
@@ -45,7 +46,7 @@ def write(grid: Grid, output: Output) -> None:
     for index, frame in enumerate(grid.frames):
         channels = printed_channels(frame, output, separator, (b"nan", *_INFINITIES))
         if index == 0 and separator == b" " and (spec.white or spec.alpha) and not output.settings.bare:
-            white = f" white={show(spec.white)}" if spec.white else ""
+            white = f" white={show_number(spec.white)}" if spec.white else ""
             output.file.write(f"# poolconv{white}{' alpha' * spec.alpha}\n".encode())
         for channel, lines in enumerate(channels, 1):
             if count > 1 or spec.channels > 1:

@@ -18,8 +18,10 @@ from poolconv.formats.picture.frames import ORIENTATION_TAG, upright
 from poolconv.formats.tiff.samples import meaning
 from poolconv.formats.tiff.segments import Segments
 from poolconv.formats.tiff.tags import read_meta
+from poolconv.model.axes import Axis
 from poolconv.model.blocks import stack_channels
-from poolconv.model.grid import Frame, Grid, Rows, check_cells
+from poolconv.model.grid import Frame, Grid, Rows
+from poolconv.model.spec import check_cells
 from poolconv.runtime.strips import collect
 from poolconv.settings import Settings
 
@@ -38,18 +40,20 @@ def read(file: BinaryIO, settings: Settings) -> Grid:
         if getattr(pages[0], "is_reduced", False) and pages[0].subifds:
             raise DataError("its only page is a preview, as in a camera's raw file", "develop it to a TIFF first")
         groups, stack = _stacked(tiff) or ([[(page, 0)] for page in pages], ())
-        meta = read_meta(tiff, groups[0][0][0].keyframe, settings)._replace(stack=stack)
+        meta = read_meta(tiff, groups[0][0][0].keyframe, settings)
         # tifffile logs a broken chain of pages, and goes on with those that it has.
         for complaint in complaints:
             if complaint.levelno >= logging.ERROR or "corrupted" in complaint.getMessage():
                 raise ValueError(complaint.getMessage().rpartition("> ")[2])
         frames = []
         for group in groups:
-            sources = [partial(Segments, page, read_bytes, meta.nodata, shift) for page, shift in group]
+            sources = [partial(Segments, page, read_bytes, meta.nodata.value, shift) for page, shift in group]
             for source in sources:
                 source().check(size, settings.max_cells)
-            frames.append(_frame(group[0][0].keyframe, sources, settings, labels=meta.stack_kind == "imagej"))
-    return Grid(frames, meta, streams=True)
+            frames.append(_frame(group[0][0].keyframe, sources, settings, labels=meta.stack.kind == "imagej"))
+    named = all(name in "TZ" for name, _ in stack) and math.prod(length for _, length in stack) == len(frames)
+    axes = tuple(Axis(name.lower(), length) for name, length in stack) if named else ()
+    return Grid(frames, meta, streams=True, named_axes=axes)
 
 
 def _stacked(tiff: Any) -> tuple[list[list[Plane]], tuple[tuple[str, int], ...]] | None:

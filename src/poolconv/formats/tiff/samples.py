@@ -10,7 +10,7 @@ from poolconv.errors import DataError
 from poolconv.formats.arrays import usable_type
 from poolconv.formats.picture.frames import picture_spec, rgb_from_inks
 from poolconv.model.blocks import planar, stack_channels
-from poolconv.model.grid import Spec
+from poolconv.model.spec import Spec
 
 _MIN_IS_WHITE, _MIN_IS_BLACK, _RGB, _PALETTE, _CMYK, _YCBCR, _CFA, _LINEAR_RAW = 0, 1, 2, 3, 5, 6, 32803, 34892
 _PREMULTIPLIED, _STRAIGHT_ALPHA = 1, 2

@@ -10,7 +10,7 @@ from typing import Any
 from poolconv.deferred import Array, np
 from poolconv.formats.decoding import cut_short, decoding
 from poolconv.model.blocks import empty_planes
-from poolconv.model.grid import check_cells
+from poolconv.model.spec import check_cells
 
 
 class Segments:

@@ -6,7 +6,7 @@ import math
 
 from poolconv.deferred import Array, DType, np
 from poolconv.model.blocks import cast, stack_channels
-from poolconv.model.grid import Spec
+from poolconv.model.spec import Spec
 
 _NOISE = 1e-3
 

@@ -5,11 +5,14 @@ from __future__ import annotations
 import re
 from typing import Any
 
+from poolconv.errors import DataError, excerpt
 from poolconv.formats.picture.exif import DESCRIPTIVE_TAGS, kept_exif
 from poolconv.formats.saving import Note, Output, placed
-from poolconv.model.grid import Grid, Meta
-from poolconv.model.placement import Geo, Placement
+from poolconv.model.grid import Grid
+from poolconv.model.metadata import Calibration, Meta, NoData, PixelSize, Position, Stack
+from poolconv.model.placement import Geo
 from poolconv.settings import Settings
+from poolconv.value_kinds import CELL_VALUE
 
 _PIXEL_SCALE, _TIEPOINTS, _TRANSFORMATION, _GDAL_METADATA, _NODATA = 33550, 33922, 34264, 42112, 42113
 _KEYS = 34735
@@ -36,35 +39,30 @@ Tag = tuple[int, str, int, Any, bool]
 def read_meta(tiff: Any, page: Any, settings: Settings) -> Meta:
     value = page.tags.valueof
     keys = tuple((code, value(code)) for code in _KEY_TYPES if code in page.tags)
-    nodata = (
-        Settings.checked(nodata=value(_NODATA).replace(",", ".").strip()).nodata if value(_NODATA, "").strip() else None
-    )
-    meta = Meta(
-        nodata=nodata, geo=_read_geo(page, _centre_shift(keys)), geo_keys=keys, pixel_size=_read_pixel_size(page)
-    )
-    if meta.geo is None and _TIEPOINTS in page.tags:
-        meta = meta._replace(assumptions=("its ground control points are not carried over",))
+    geo = _read_geo(page, _centre_shift(keys))
+    meta = Meta(nodata=_read_nodata(page), position=geo and Position(geo, keys), pixel_size=_read_pixel_size(page))
+    if geo is None and _TIEPOINTS in page.tags:
+        meta = meta.assuming("its ground control points are not carried over")
     # Statistics go stale, but the scale and offset that turn stored values into real ones must not be lost.
     if items := re.findall(r'<Item [^>]*role="(?:scale|offset|unittype)"[^>]*>[^<]*</Item>', value(_GDAL_METADATA, "")):
-        meta = meta._replace(calibration=f"<GDALMetadata>{''.join(items)}</GDALMetadata>")
+        meta = meta._replace(calibration=Calibration(f"<GDALMetadata>{''.join(items)}</GDALMetadata>"))
+    rgb = page.samplesperpixel > 1
     if tiff.is_imagej:
         facts = tiff.imagej_metadata or {}
         size = meta.pixel_size or (1, 1, "")
         meta = meta._replace(
-            pixel_size=(size[0], size[1], str(facts["unit"])) if "unit" in facts else meta.pixel_size,
-            stack_kind="imagej",
-            stack_facts=tuple((key, facts[key]) for key in _IMAGEJ_FACTS if key in facts),
+            pixel_size=PixelSize(size[0], size[1], str(facts["unit"])) if "unit" in facts else meta.pixel_size,
+            stack=Stack("imagej", rgb, tuple((key, facts[key]) for key in _IMAGEJ_FACTS if key in facts)),
         )
     elif tiff.is_ome:
         pixels = re.search(r"<(?:\w+:)?Pixels\s[^>]*", tiff.ome_metadata)
         facts = dict(re.findall(r"""(\w+)=["']([^"'<&]*)["']""", pixels[0] if pixels else ""))
         if "PhysicalSizeX" in facts and "PhysicalSizeY" in facts:
             unit = facts.get("PhysicalSizeXUnit", "µm")
-            meta = meta._replace(pixel_size=(float(facts["PhysicalSizeY"]), float(facts["PhysicalSizeX"]), unit))
-        meta = meta._replace(
-            stack_kind="ome", stack_facts=tuple((key, facts[key]) for key in _OME_FACTS if key in facts)
-        )
-    meta = meta._replace(stack_rgb=page.samplesperpixel > 1)
+            meta = meta._replace(
+                pixel_size=PixelSize(float(facts["PhysicalSizeY"]), float(facts["PhysicalSizeX"]), unit)
+            )
+        meta = meta._replace(stack=Stack("ome", rgb, tuple((key, facts[key]) for key in _OME_FACTS if key in facts)))
     if settings.keep_metadata:
         from PIL import Image
 
@@ -72,6 +70,14 @@ def read_meta(tiff: Any, page: Any, settings: Settings) -> Meta:
         exif.update({code: value(code) for code in DESCRIPTIVE_TAGS[1:] if isinstance(value(code), str)})
         meta = meta._replace(exif=exif.tobytes().removeprefix(b"Exif\0\0"))
     return meta
+
+
+def _read_nodata(page: Any) -> NoData:
+    text = page.tags.valueof(_NODATA, "").replace(",", ".").strip()
+    try:
+        return NoData(CELL_VALUE.parse(text) if text else None)
+    except ValueError:
+        raise DataError(f"its no-data tag is '{excerpt(text)}', which is not a number") from None
 
 
 def _centre_shift(keys: tuple[tuple[int, Any], ...]) -> float:
@@ -91,7 +97,7 @@ def _read_geo(page: Any, shift: float) -> Geo | None:
     return Geo(x, scale[0], 0, y, 0, -scale[1]).shifted(-row - shift, -col - shift)
 
 
-def _read_pixel_size(page: Any) -> tuple[float, float, str] | None:
+def _read_pixel_size(page: Any) -> PixelSize | None:
     across, down, unit = page.tags.valueof(282), page.tags.valueof(283), page.tags.valueof(296, 2)
     if (
         not (across and down and all(across) and all(down))
@@ -99,26 +105,26 @@ def _read_pixel_size(page: Any) -> tuple[float, float, str] | None:
         or (unit == 1 and across == down == (1, 1))
     ):
         return None
-    return down[1] / down[0], across[1] / across[0], _UNITS[unit]
+    return PixelSize(down[1] / down[0], across[1] / across[0], _UNITS[unit])
 
 
-def world_tags(grid: Grid, place: Placement, nodata: float | None, output: Output) -> list[Tag]:
+def world_tags(grid: Grid, nodata: float | None, output: Output) -> list[Tag]:
     meta = grid.meta
     tags: list[tuple[int, str, Any]] = []
-    if geo := placed(meta.geo, place, output.notes):
-        shift = _centre_shift(meta.geo_keys)
-        geo = geo.shifted(shift, shift)
+    if position := placed(grid, output.notes):
+        shift = _centre_shift(position.keys)
+        geo = position.geo.shifted(shift, shift)
         if geo.x_row or geo.y_col or geo.x_col < 0 or geo.y_row > 0:
             matrix = (geo.x_col, geo.x_row, 0, geo.x0, geo.y_col, geo.y_row, 0, geo.y0, *[0] * 7, 1)
             tags.append((_TRANSFORMATION, "d", matrix))
         else:
             tags += [(_PIXEL_SCALE, "d", (geo.x_col, -geo.y_row, 0)), (_TIEPOINTS, "d", (0, 0, 0, geo.x0, geo.y0, 0))]
-        tags += [(code, _KEY_TYPES[code], value) for code, value in meta.geo_keys]
+        tags += [(code, _KEY_TYPES[code], value) for code, value in position.keys]
     if nodata is not None:
         tags.append((_NODATA, "s", repr(nodata).removesuffix(".0")))
     if meta.calibration:
-        if grid.frames[0].spec.same_units:
-            tags.append((_GDAL_METADATA, "s", meta.calibration))
+        if meta.calibration.after(grid.frames[0].spec):
+            tags.append((_GDAL_METADATA, "s", meta.calibration.gdal_xml))
         else:
             output.notes.append(
                 Note("dropped", "the scale and offset were dropped, since a stage changed what values mean")
@@ -137,15 +143,11 @@ def _tag(code: int, kind: str, value: Any) -> Tag:
     return code, kind, len(values), values, False
 
 
-def pixel_size(meta: Meta, place: Placement, notes: list[Note]) -> tuple[float, float, str] | None:
-    if not meta.pixel_size:
-        return None
-    if not place.sized:
+def pixel_size(grid: Grid, notes: list[Note]) -> PixelSize | None:
+    size = grid.meta.pixel_size and grid.meta.pixel_size.after(grid.frames[0].spec)
+    if grid.meta.pixel_size and not size:
         notes.append(Note("dropped", "the pixel size was dropped, since a stage rearranged the cells"))
-        return None
-    height, width, unit = meta.pixel_size
-    height, width = (width, height) if place.turned else (height, width)
-    return height * place.rows.step, width * place.cols.step, unit
+    return size
 
 
 def resolution(size: tuple[float, float, str] | None, own_unit: bool) -> dict[str, Any]:

@@ -17,7 +17,8 @@ from poolconv.formats.saving import Note, Output
 from poolconv.formats.tiff.storage import TakenMarkError, storage_type, stored
 from poolconv.formats.tiff.tags import pixel_size, resolution, world_tags
 from poolconv.model.blocks import packed
-from poolconv.model.grid import Frame, Grid, Spec
+from poolconv.model.grid import Frame, Grid
+from poolconv.model.spec import Spec
 from poolconv.runtime.files import seekable
 from poolconv.runtime.strips import map_strips, strip_height
 
@@ -39,20 +40,20 @@ def write(grid: Grid, output: Output) -> None:
             levels.report()
             return
         try:
-            _write_measurements(file, grid, grid.meta.nodata, output)
+            _write_measurements(file, grid, grid.meta.nodata.value, output)
         except TakenMarkError:
             file.seek(0)
             file.truncate()
             output.notes[:] = [note for note in output.notes if note.kind == "assumed"]
             output.notes.append(
-                Note("dropped", f"missing cells are now NaN, since {grid.meta.nodata:g} became a real value")
+                Note("dropped", f"missing cells are now NaN, since {grid.meta.nodata.value:g} became a real value")
             )
             _write_measurements(file, grid, math.nan, output)
 
 
 def _write_measurements(file: BinaryIO, grid: Grid, nodata: float | None, output: Output) -> None:
     def page(frame: Frame) -> _Page:
-        spec, imagej = frame.spec, grid.meta.stack_kind == "imagej"
+        spec, imagej = frame.spec, grid.meta.stack.kind == "imagej"
         dtype = spec.work if output.settings.depth == "float" else storage_type(spec, nodata, imagej)
         return _Page(frame, dtype, spec.alpha, partial(stored, dtype, nodata))
 
@@ -89,15 +90,14 @@ def _encoded(block: Array, level: int | None) -> bytes:
 
 def _write_pages(file: BinaryIO, pages: Sequence[_Page], grid: Grid, nodata: float | None, output: Output) -> None:
     first, meta, level = pages[0], grid.meta, output.settings.compression
-    place = first.frame.spec.place
-    size = pixel_size(meta, place, output.notes)
-    kind = meta.stack_kind if all((page.shape, page.dtype) == (first.shape, first.dtype) for page in pages) else ""
-    colour = first.frame.spec.colours == 3 and first.dtype == np.uint8 and meta.stack_rgb
+    size = pixel_size(grid, output.notes)
+    kind = meta.stack.kind if all((page.shape, page.dtype) == (first.shape, first.dtype) for page in pages) else ""
+    colour = first.frame.spec.colours == 3 and first.dtype == np.uint8 and meta.stack.rgb
     if kind == "imagej" and first.dtype.name not in _IMAGEJ_TYPES:
         kind = "ome"
     options = {
         "software": "poolconv",
-        "extratags": world_tags(grid, place, nodata, output),
+        "extratags": world_tags(grid, nodata, output),
         "compression": "zlib" if level else None,
         **resolution(size, own_unit=kind == "imagej"),
     }
@@ -110,7 +110,7 @@ def _write_pages(file: BinaryIO, pages: Sequence[_Page], grid: Grid, nodata: flo
                 tiff,
                 pages,
                 options | {"metadata": _stack_facts(grid, kind, size)},
-                meta.stack,
+                [(axis.name.upper() or "Z", axis.length) for axis in grid.axes if axis.length > 1],
                 colour or first.alpha,
                 level,
             )
@@ -157,7 +157,7 @@ def _write_stack(
 
 
 def _stack_facts(grid: Grid, kind: str, size: tuple[float, float, str] | None) -> dict[str, Any]:
-    facts = dict(grid.meta.stack_facts) if kind == grid.meta.stack_kind else {}
+    facts = dict(grid.meta.stack.facts) if kind == grid.meta.stack.kind else {}
     if size and size[2] and kind == "imagej":
         facts["unit"] = size[2].encode("ascii", "backslashreplace").decode().replace("\\xb5", "\\u00B5")
     elif size and size[2]:
