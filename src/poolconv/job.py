@@ -17,6 +17,15 @@ class Job(NamedTuple):
     calls: tuple[Call, ...]
     settings: Settings
 
+    @property
+    def kernel_paths(self) -> list[str]:
+        return [weights.path for call in self.calls for weights in call.weights if weights.path]
+
+    @property
+    def operand_paths(self) -> list[str]:
+        """The files that stages read as second inputs."""
+        return []
+
     @contextmanager
     def open(self, path: str) -> Iterator[Grid]:
         """The input, and whatever else the stages read. Errors that arise while it is open name the file."""

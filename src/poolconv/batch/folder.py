@@ -12,7 +12,7 @@ from poolconv.batch.inputs import Input
 from poolconv.batch.journal import NAME, Journal, fingerprint, source_stamp
 from poolconv.batch.work import Outcome, Task
 from poolconv.errors import DataError, accessing
-from poolconv.formats.registry import EXTENSIONS, extension_of
+from poolconv.formats.registry import EXTENSIONS, extension_of, stem_of
 from poolconv.job import Job
 from poolconv.runtime.files import Identity, check_target, discard, is_stream, publish
 
@@ -29,9 +29,8 @@ class Folder:
         self.folders: set[str] = set()
 
     def task(self, item: Input) -> Task:
-        extension = self.to or extension_of(item.relative)
-        name = f"{os.path.splitext(item.relative)[0]}.{self.to}" if self.to else item.relative
-        return Task(item.path, os.path.join(self.path, name), extension if extension in EXTENSIONS else None)
+        name = f"{stem_of(item.relative)}.{self.to}" if self.to else item.relative
+        return Task(item.path, os.path.join(self.path, name), self.to)
 
     def may_replace(self, target: str) -> bool:
         return self.overwrite or self._key(target) in self.made
@@ -50,11 +49,12 @@ class Folder:
         if report:
             owners[self._place(report)] = "the report"
         for item in items:
-            source, target, extension = self.task(item)
+            source, target, _ = self.task(item)
             assert target
+            extension = extension_of(target)
             if os.path.isdir(source):
                 continue
-            if extension and not EXTENSIONS[extension].writer:
+            if extension in EXTENSIONS and not EXTENSIONS[extension].writer:
                 raise DataError(
                     f"{source}: poolconv reads {extension} but does not write it", "pick a format with --to"
                 )

@@ -10,10 +10,12 @@ from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from poolconv.errors import accessing
-from poolconv.formats.registry import EXTENSIONS, extension_of
+from poolconv.formats.registry import EXTENSIONS, GZIP, extension_of
 
 # Other text files are more often notes and tables than grids.
-_SCANNED = {extension for extension, format in EXTENSIONS.items() if not format.is_text} | {"dat", "asc"}
+_SCANNED = {extension for extension, format in EXTENSIONS.items() if not format.is_text} | {
+    extension + packed for extension in ("dat", "asc", "xyz") for packed in ("", GZIP)
+}
 
 
 class Input(NamedTuple):

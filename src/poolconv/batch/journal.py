@@ -42,8 +42,9 @@ def fingerprint(job: Job, extension: str | None) -> str:
         for call in job.calls
         for weights in call.weights
     ]
+    operands = map(source_stamp, job.operand_paths)
     settings = {name: value for name, value in job.settings.changed().items() if name != "max_cells"}
-    return _digest([[call.word for call in job.calls], kernels, sorted(settings.items()), extension])
+    return _digest([[call.word for call in job.calls], kernels, sorted(settings.items()), extension, *operands])
 
 
 def _digest(value: object) -> str:

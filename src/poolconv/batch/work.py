@@ -11,8 +11,9 @@ from typing import Any, NamedTuple
 
 from poolconv.batch.journal import source_stamp
 from poolconv.errors import DataError, PoolconvError, accessing
-from poolconv.formats import Note, format_named
+from poolconv.formats import EXTENSIONS, Note, format_for, format_named
 from poolconv.formats.arrays import result_shape
+from poolconv.formats.registry import extension_of
 from poolconv.job import Job
 from poolconv.model.grid import Grid
 from poolconv.runtime.files import drafting, temporary_beside
@@ -66,7 +67,7 @@ def _run(work: Work, task: Task, admit: Admission) -> Outcome:
     with work.job.open(source) as given, admit(result := work.job.result(given)):
         shape = result_shape(result, result.frames[0].spec, work.job.settings.layout)
         done = Outcome(task, shape=shape, source_stamp=stamp)
-        extension = task.extension or format_named(result.meta.origin.extension)
+        extension = task.extension or _own_format(task.source, result)
         if task.target is None:
             buffer = io.BytesIO()
             notes = work.job.save(result, buffer, extension, input=task.source)
@@ -79,3 +80,11 @@ def _run(work: Work, task: Task, admit: Admission) -> Outcome:
         with drafting(draft, task.target) as file:
             notes = work.job.save(result, file, extension)
         return done._replace(draft=draft, notes=notes)
+
+
+def _own_format(path: str, grid: Grid) -> str:
+    """What the input's name says, or else its content. A point list stays one under any name."""
+    named, found = extension_of(path), grid.meta.origin.extension
+    if named not in EXTENSIONS or found == "xyz":
+        return format_for(path, found)
+    return format_named(named)

@@ -31,6 +31,6 @@ class Request(NamedTuple):
 
     def protected(self, inputs: Iterable[str]) -> set[Identity | None]:
         """Every file that the command reads."""
-        kernels = [weights.path for call in self.job.calls for weights in call.weights]
-        paths = (path for group in (inputs, kernels, self.pipeline, [self.files_from]) for path in group if path)
+        stages_read = self.job.kernel_paths + self.job.operand_paths
+        paths = (path for group in (inputs, stages_read, self.pipeline, [self.files_from]) for path in group if path)
         return {identity(0 if path == "-" else path) for path in paths}

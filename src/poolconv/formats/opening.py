@@ -11,8 +11,9 @@ from typing import Any
 
 from poolconv.deferred import Array, np
 from poolconv.errors import DataError, accessing, blame, counted
+from poolconv.formats import gzipped
 from poolconv.formats.arrays import to_array
-from poolconv.formats.registry import recognise
+from poolconv.formats.registry import GZIP, extension_of, recognise
 from poolconv.model.axes import sliced
 from poolconv.model.grid import Grid
 from poolconv.model.spec import check_cells
@@ -34,8 +35,11 @@ def open_grid(path: str, settings: Settings, vectors: bool = False) -> Iterator[
         if path == "-" and sys.stdin is None:
             raise DataError("it is closed")
         file: Any = sys.stdin.buffer if path == "-" else stack.enter_context(open(path, "rb"))
-        rewinds = path != "-" and file.seekable()
         head = file.read(_HEAD_BYTES)
+        rewinds = path != "-" and file.seekable()
+        if head.startswith(gzipped.SIGNATURE):
+            file = io.BufferedReader(gzipped.Unpacked(io.BufferedReader(_Replay(head, file)), settings.max_cells))
+            head, rewinds = file.read(_HEAD_BYTES), False
         if not head:
             raise DataError("it is empty")
         format = recognise(head)
@@ -44,13 +48,15 @@ def open_grid(path: str, settings: Settings, vectors: bool = False) -> Iterator[
         else:
             file = io.BufferedReader(_Replay(head, file))
             file = file if format.is_text else stack.enter_context(_spooled(file))
+        if extension_of(path).removesuffix(GZIP) == "xyz":
+            settings = settings._replace(read=settings.read or "xyz")
         grid: Grid = import_module(f"poolconv.formats.{format.reader}").read(file, settings)
         if grid.meta.origin.array_axes < 2 and not vectors:
             raise DataError("the array has 1 axis, but must have 2 to 4", "write one row as [[1, 2, 3]]")
         grid = _picked(grid, settings.frame) if settings.frame else grid
         if not grid.streams:
             check_cells(max(frame.spec.cells for frame in grid.frames), settings.max_cells, "it")
-        yield grid._replace(meta=grid.meta.with_origin(extension=format.extensions[0]))
+        yield grid._replace(meta=grid.meta.with_origin(extension=grid.meta.origin.extension or format.extensions[0]))
 
 
 def _picked(grid: Grid, frames: int | tuple[int, int]) -> Grid:

@@ -26,6 +26,8 @@ class Format(NamedTuple):
         return not self.signature
 
 
+GZIP = ".gz"  # after a text format's extension
+
 _NUMBER_AHEAD = rb"(\s|#[^\r\n]*[\r\n])+\d+"
 _BRANDS = rb"....ftyp(....){0,8}?"
 
@@ -37,6 +39,7 @@ FORMATS = {
         Format("csv", ("csv",), "text.read", "text.write", frames=True),
         Format("tsv", ("tsv",), "text.read", "text.write", frames=True),
         Format("asc", ("asc",), "text.read", "text.esri"),
+        Format("xyz", ("xyz",), "text.read", "text.points"),
         Format("json", ("json",), "text.read", "text.json_grid", frames=True),
         Format("npy", ("npy",), "npy", "npy", rb"\x93NUMPY", frames=True, streams=True),
         Format("png", ("png",), "png.read", "png.write", rb"\x89PNG", ("8", "16"), alpha=True, longest_side=1_000_000),
@@ -66,6 +69,7 @@ FORMATS = {
     )
 }
 EXTENSIONS = {extension: format for format in FORMATS.values() for extension in format.extensions}
+EXTENSIONS |= {extension + GZIP: format for extension, format in EXTENSIONS.items() if format.is_text}
 WRITABLE = [extension for extension, format in EXTENSIONS.items() if format.writer]
 
 
@@ -78,16 +82,25 @@ def recognise(head: bytes) -> Format:
 
 
 def extension_of(path: str) -> str:
-    return os.path.splitext(path)[1][1:].lower()
+    """In lower case and without its first dot. It has two parts where a format's does, as in dat.gz."""
+    stem, last = os.path.splitext(path.lower())
+    both = os.path.splitext(stem)[1][1:] + last
+    return both if both in EXTENSIONS else last[1:]
+
+
+def stem_of(path: str) -> str:
+    extension = extension_of(path)
+    return path[: -len(extension) - 1] if extension else path
 
 
 def format_named(name: str) -> str:
     """The extension, checked to be one that can be written."""
     extension = name.lower().lstrip(".")
     if extension not in WRITABLE:
+        plain = [each for each in WRITABLE if not each.endswith(GZIP)]
         raise UsageError(
             f"poolconv writes no format called '{name}'",
-            f"{suggestion(extension, WRITABLE)}--to takes {', '.join(WRITABLE)}",
+            f"{suggestion(extension, WRITABLE)}--to takes {', '.join(plain)}",
         )
     return extension
 
@@ -98,4 +111,5 @@ def format_for(path: str, to: str | None) -> str:
         raise UsageError(
             f"{path}: the name has no extension to pick a format", "add one, or use --to; a folder's name ends in /"
         )
-    return format_named(to or extension_of(path))
+    extension = format_named(to or extension_of(path))
+    return extension + GZIP if path.lower().endswith(GZIP) and extension + GZIP in EXTENSIONS else extension

@@ -6,7 +6,8 @@ from importlib import import_module
 from typing import BinaryIO, NamedTuple
 
 from poolconv.errors import DataError, UsageError
-from poolconv.formats.registry import EXTENSIONS, Format
+from poolconv.formats.gzipped import packing
+from poolconv.formats.registry import EXTENSIONS, GZIP, Format
 from poolconv.model.grid import Grid
 from poolconv.model.metadata import Position
 from poolconv.model.spec import check_cells
@@ -40,6 +41,9 @@ def check_options(extension: str, settings: Settings) -> None:
 
 
 def save_grid(grid: Grid, file: BinaryIO, extension: str, settings: Settings, **facts: object) -> list[Note]:
+    if extension.endswith(GZIP):
+        with packing(file, settings.compression) as content:
+            return save_grid(grid, content, extension.removesuffix(GZIP), settings, **facts)
     check_options(extension, settings)
     output = Output(file, extension, settings, facts, [Note("assumed", text) for text in grid.meta.origin.assumptions])
     format = output.format

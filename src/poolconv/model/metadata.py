@@ -17,7 +17,7 @@ from poolconv.model.spec import Spec
 class Origin(NamedTuple):
     """How the input was stored, so that the result can be stored alike."""
 
-    extension: str = "dat"  # of the format that it was found to be in
+    extension: str = ""  # of the format that it was found to be in
     array_axes: int = 2
     assumptions: tuple[str, ...] = ()  # what the reader had to decide or leave out, for the user to check
 
