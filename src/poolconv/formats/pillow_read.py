@@ -54,7 +54,7 @@ def read(file: BinaryIO, settings: Settings) -> Grid:
             return np.asarray(image if image.mode == mode else image.convert(mode)).reshape(spec.shape)
 
     frames = [upright(spec, partial(load, index), exif_orientation(exif)) for index in range(count)]
-    return Grid(frames, Meta(exif=exif, timing=Timing(durations, image.info.get("loop"))))
+    return Grid(frames, Meta(exif=exif, timing=Timing(durations, image.info.get("loop", 1))))
 
 
 def _check_gif_ends(data: bytes) -> None:

@@ -34,8 +34,8 @@ def write(grid: Grid, output: Output) -> None:
         known = len(grid.meta.timing.durations) == len(grid.frames)
         durations = [each or _DEFAULT_DURATION for each in grid.meta.timing.durations] if known else _DEFAULT_DURATION
         options |= {"save_all": True, "append_images": rest, "duration": durations, "disposal": 2}
-        if grid.meta.timing.loop is not None or not known:
-            options["loop"] = grid.meta.timing.loop or 0
+        if grid.meta.timing.plays != 1:
+            options["loop"] = grid.meta.timing.plays
     encoded = io.BytesIO()
     try:
         first.save(encoded, name, **options)

@@ -4,9 +4,30 @@ from __future__ import annotations
 
 import os
 import re
+from enum import Flag, auto
 from typing import NamedTuple
 
 from poolconv.errors import UsageError, suggestion
+
+
+class Fact(Flag):
+    """What a file can say beyond its values."""
+
+    NONE = 0
+    POSITION = auto()
+    GEO_KEYS = auto()
+    WKT = auto()
+    PIXEL_SIZE = auto()
+    SPACING = auto()
+    NAMES = auto()
+    CALIBRATION = auto()
+    PALETTE = auto()  # kept, or else applied
+    DISPLAY = auto()
+    COLOUR = auto()
+    LABELS = auto()
+    TIMING = auto()
+    EXIF = auto()
+    CARDS = auto()
 
 
 class Format(NamedTuple):
@@ -20,6 +41,7 @@ class Format(NamedTuple):
     frames: bool = False  # otherwise a grid of several is refused
     streams: bool = False
     longest_side: int | None = None
+    holds: Fact = Fact.NONE  # any other that a grid has is named in a note
 
     @property
     def is_text(self) -> bool:
@@ -27,47 +49,45 @@ class Format(NamedTuple):
 
 
 GZIP = ".gz"  # after a text format's extension
+OME = "ome."  # before TIFF's
 
 _NUMBER_AHEAD = rb"(\s|#[^\r\n]*[\r\n])+\d+"
 _BRANDS = rb"....ftyp(....){0,8}?"
+_PHOTO = Fact.PALETTE | Fact.COLOUR | Fact.EXIF
 
-FORMATS = {
-    format.name: format
-    for format in (
-        Format("dat", ("dat",), "text.read", "text.write", frames=True),
-        Format("txt", ("txt",), "text.read", "text.write", frames=True),
-        Format("csv", ("csv",), "text.read", "text.write", frames=True),
-        Format("tsv", ("tsv",), "text.read", "text.write", frames=True),
-        Format("asc", ("asc",), "text.read", "text.esri"),
-        Format("xyz", ("xyz",), "text.read", "text.points"),
-        Format("json", ("json",), "text.read", "text.json_grid", frames=True),
-        Format("npy", ("npy",), "npy", "npy", rb"\x93NUMPY", frames=True, streams=True),
-        Format("png", ("png",), "png.read", "png.write", rb"\x89PNG", ("8", "16"), alpha=True, longest_side=1_000_000),
-        Format("jpeg", ("jpg", "jpeg", "jpe", "jfif"), "jpeg", "jpeg", rb"\xff\xd8\xff", ("8",), longest_side=65500),
-        Format(
-            "tiff",
-            ("tif", "tiff"),
-            "tiff.read",
-            "tiff.write",
-            rb"II[*+]\0|MM\0[*+]",
-            ("8", "16", "float"),
-            True,
-            True,
-            True,
-        ),
-        Format(
-            "webp", ("webp",), "pillow_read", "pillow_write", rb"RIFF....WEBP", ("8",), True, True, longest_side=16383
-        ),
-        Format(
-            "avif", ("avif",), "avif", "pillow_write", _BRANDS + rb"avi[fs]", ("8",), True, True, longest_side=32768
-        ),
-        Format("gif", ("gif",), "pillow_read", "pillow_write", rb"GIF8[79]a", ("8",), True, True, longest_side=65535),
-        Format("bmp", ("bmp",), "pillow_read", "pillow_write", rb"BM.{12}[\x0c-\x7c]\0\0\0", ("8",)),
-        Format("pnm", ("pnm", "pgm", "ppm", "pbm"), "pnm", "pnm", rb"P[1-6]" + _NUMBER_AHEAD * 2, ("8", "16")),
-        Format("pfm", ("pfm",), "pnm", "pnm", rb"P[Ff]" + _NUMBER_AHEAD * 2, ("float",)),
-        Format("heic", ("heic", "heif"), "heic", "", _BRANDS + rb"(he[iv][cxms]|m[is]f1)", ("8", "16")),
-    )
-}
+# fmt: off
+_TABLE = (
+    Format("dat", ("dat",), "text.read", "text.write", frames=True),
+    Format("txt", ("txt",), "text.read", "text.write", frames=True),
+    Format("csv", ("csv",), "text.read", "text.write", frames=True),
+    Format("tsv", ("tsv",), "text.read", "text.write", frames=True),
+    Format("asc", ("asc",), "text.read", "text.esri", holds=Fact.POSITION),
+    Format("xyz", ("xyz",), "text.read", "text.points", holds=Fact.POSITION),
+    Format("json", ("json",), "text.read", "text.json_grid", frames=True),
+    Format("npy", ("npy",), "npy", "npy", rb"\x93NUMPY", frames=True, streams=True),
+    Format("fits", ("fits", "fit", "fts"), "fits", "fits", rb"SIMPLE  =", frames=True, streams=True, holds=Fact.CARDS),
+    Format("png", ("png",), "png.read", "png.write", rb"\x89PNG", ("1", "8", "16"),
+           alpha=True, longest_side=1_000_000, holds=_PHOTO | Fact.PIXEL_SIZE),
+    Format("jpeg", ("jpg", "jpeg", "jpe", "jfif"), "jpeg", "jpeg", rb"\xff\xd8\xff", ("8",),
+           longest_side=65500, holds=_PHOTO | Fact.PIXEL_SIZE),
+    Format("tiff", ("tif", "tiff", OME + "tif", OME + "tiff"), "tiff.read", "tiff.write", rb"II[*+]\0|MM\0[*+]",
+           ("1", "8", "16", "float"),
+           alpha=True, frames=True, streams=True, holds=~(Fact.WKT | Fact.TIMING | Fact.CARDS)),
+    Format("webp", ("webp",), "pillow_read", "pillow_write", rb"RIFF....WEBP", ("8",),
+           alpha=True, frames=True, longest_side=16383, holds=_PHOTO | Fact.TIMING),
+    Format("avif", ("avif",), "avif", "pillow_write", _BRANDS + rb"avi[fs]", ("8",),
+           alpha=True, frames=True, longest_side=32768, holds=_PHOTO | Fact.TIMING),
+    Format("gif", ("gif",), "pillow_read", "pillow_write", rb"GIF8[79]a", ("1", "8"),
+           alpha=True, frames=True, longest_side=65535, holds=Fact.PALETTE | Fact.TIMING),
+    Format("bmp", ("bmp",), "pillow_read", "pillow_write", rb"BM.{12}[\x0c-\x7c]\0\0\0", ("1", "8"),
+           holds=Fact.PALETTE | Fact.PIXEL_SIZE),
+    Format("pnm", ("pnm", "pgm", "ppm", "pbm"), "pnm", "pnm", rb"P[1-6]" + _NUMBER_AHEAD * 2, ("1", "8", "16")),
+    Format("pfm", ("pfm",), "pnm", "pnm", rb"P[Ff]" + _NUMBER_AHEAD * 2, ("float",)),
+    Format("heic", ("heic", "heif"), "heic", "", _BRANDS + rb"(he[iv][cxms]|m[is]f1)", ("8", "16")),
+)
+# fmt: on
+
+FORMATS = {format.name: format for format in _TABLE}
 EXTENSIONS = {extension: format for format in FORMATS.values() for extension in format.extensions}
 EXTENSIONS |= {extension + GZIP: format for extension, format in EXTENSIONS.items() if format.is_text}
 WRITABLE = [extension for extension, format in EXTENSIONS.items() if format.writer]
@@ -82,10 +102,10 @@ def recognise(head: bytes) -> Format:
 
 
 def extension_of(path: str) -> str:
-    """In lower case and without its first dot. It has two parts where a format's does, as in dat.gz."""
+    """In lower case and without its first dot. It has two parts for a packed format, as in dat.gz."""
     stem, last = os.path.splitext(path.lower())
     both = os.path.splitext(stem)[1][1:] + last
-    return both if both in EXTENSIONS else last[1:]
+    return both if last == GZIP and both in EXTENSIONS else last[1:]
 
 
 def stem_of(path: str) -> str:
@@ -112,4 +132,8 @@ def format_for(path: str, to: str | None) -> str:
             f"{path}: the name has no extension to pick a format", "add one, or use --to; a folder's name ends in /"
         )
     extension = format_named(to or extension_of(path))
-    return extension + GZIP if path.lower().endswith(GZIP) and extension + GZIP in EXTENSIONS else extension
+    if path.lower().endswith(GZIP) and extension + GZIP in EXTENSIONS:
+        return extension + GZIP
+    return (
+        OME + extension if path.lower().endswith(f".{OME}{extension}") and OME + extension in EXTENSIONS else extension
+    )

@@ -7,6 +7,7 @@ from typing import BinaryIO, NamedTuple
 
 from poolconv.errors import DataError, UsageError
 from poolconv.formats.gzipped import packing
+from poolconv.formats.losses import Loss, losses, told
 from poolconv.formats.registry import EXTENSIONS, GZIP, Format
 from poolconv.model.grid import Grid
 from poolconv.model.metadata import Position
@@ -17,7 +18,7 @@ from poolconv.settings import Settings
 class Note(NamedTuple):
     """Something that the user should know about a file that was nonetheless written."""
 
-    kind: str  # clipped, stretched, scaled, dropped or assumed
+    kind: str  # clipped, overshot, stretched, scaled, retyped, dropped or assumed
     text: str
 
 
@@ -27,10 +28,15 @@ class Output(NamedTuple):
     settings: Settings
     facts: dict[str, object]  # for formats that record how the result was made
     notes: list[Note]
+    losses: list[Loss]
 
     @property
     def format(self) -> Format:
         return EXTENSIONS[self.extension]
+
+    def drop(self, what: str, why: str = "") -> None:
+        """For a fact of a kind that the format holds, but not in this case."""
+        self.losses.append(Loss(what, why or f"this {self.format.name} cannot hold {{it}}"))
 
 
 def check_options(extension: str, settings: Settings) -> None:
@@ -45,8 +51,8 @@ def save_grid(grid: Grid, file: BinaryIO, extension: str, settings: Settings, **
         with packing(file, settings.compression) as content:
             return save_grid(grid, content, extension.removesuffix(GZIP), settings, **facts)
     check_options(extension, settings)
-    output = Output(file, extension, settings, facts, [Note("assumed", text) for text in grid.meta.origin.assumptions])
-    format = output.format
+    format, origin = EXTENSIONS[extension], grid.meta.origin
+    output = Output(file, extension, settings, facts, [], losses(grid, format, settings.keep_metadata))
     if len(grid.frames) > 1 and not format.frames:
         raise DataError(
             f"there are {len(grid.frames)} frames, and {format.name} holds one",
@@ -60,12 +66,11 @@ def save_grid(grid: Grid, file: BinaryIO, extension: str, settings: Settings, **
                 f"{spec.size_text} is over {format.name}'s limit of {format.longest_side:,} a side", "write a TIFF"
             )
     import_module(f"poolconv.formats.{format.writer}").write(grid, output)
-    return output.notes
+    if output.losses:
+        output.notes.append(Note("dropped", told(output.losses)))
+    return [Note("assumed", text) for text in (*origin.assumptions, *origin.findings)] + output.notes
 
 
-def placed(grid: Grid, notes: list[Note]) -> Position | None:
+def placed(grid: Grid, notes: object = None) -> Position | None:
     """The result's position on the map, if it still has one."""
-    position = grid.meta.position and grid.meta.position.after(grid.frames[0].spec)
-    if grid.meta.position and not position:
-        notes.append(Note("dropped", "the map position was dropped, since a stage rearranged the cells"))
-    return position
+    return grid.meta.position and grid.meta.position.after(grid.frames[0].spec)

@@ -9,7 +9,7 @@ from poolconv.errors import DataError, excerpt
 from poolconv.formats.picture.exif import DESCRIPTIVE_TAGS, kept_exif
 from poolconv.formats.saving import Note, Output, placed
 from poolconv.model.grid import Grid
-from poolconv.model.metadata import Calibration, Meta, NoData, PixelSize, Position, Stack
+from poolconv.model.metadata import Calibration, Meta, NoData, PixelSize, Position, Scale, Stack, Step
 from poolconv.model.placement import Geo
 from poolconv.settings import Settings
 from poolconv.value_kinds import CELL_VALUE
@@ -44,14 +44,23 @@ def read_meta(tiff: Any, page: Any, settings: Settings) -> Meta:
     if geo is None and _TIEPOINTS in page.tags:
         meta = meta.assuming("its ground control points are not carried over")
     # Statistics go stale, but the scale and offset that turn stored values into real ones must not be lost.
-    if items := re.findall(r'<Item [^>]*role="(?:scale|offset|unittype)"[^>]*>[^<]*</Item>', value(_GDAL_METADATA, "")):
-        meta = meta._replace(calibration=Calibration(f"<GDALMetadata>{''.join(items)}</GDALMetadata>"))
+    items = re.findall(
+        r'<Item [^>]*sample="(\d+)" role="(scale|offset|unittype)"[^>]*>([^<]*)<', value(_GDAL_METADATA, "")
+    )
+    if found := {(int(band), role): text for band, role, text in items}:
+        scales = (
+            Scale(float(found.get((n, "scale"), 1)), float(found.get((n, "offset"), 0)), found.get((n, "unittype"), ""))
+            for n in range(page.samplesperpixel)
+        )
+        meta = meta._replace(calibration=Calibration(tuple(scales)))
     rgb = page.samplesperpixel > 1
     if tiff.is_imagej:
         facts = tiff.imagej_metadata or {}
-        size = meta.pixel_size or (1, 1, "")
+        size = [step.size for step in meta.pixel_size] if meta.pixel_size else [1, 1]
         meta = meta._replace(
-            pixel_size=PixelSize(size[0], size[1], str(facts["unit"])) if "unit" in facts else meta.pixel_size,
+            pixel_size=PixelSize(*(Step(each, str(facts["unit"])) for each in size))
+            if "unit" in facts
+            else meta.pixel_size,
             stack=Stack("imagej", rgb, tuple((key, facts[key]) for key in _IMAGEJ_FACTS if key in facts)),
         )
     elif tiff.is_ome:
@@ -60,7 +69,9 @@ def read_meta(tiff: Any, page: Any, settings: Settings) -> Meta:
         if "PhysicalSizeX" in facts and "PhysicalSizeY" in facts:
             unit = facts.get("PhysicalSizeXUnit", "µm")
             meta = meta._replace(
-                pixel_size=PixelSize(float(facts["PhysicalSizeY"]), float(facts["PhysicalSizeX"]), unit)
+                pixel_size=PixelSize(
+                    Step(float(facts["PhysicalSizeY"]), unit), Step(float(facts["PhysicalSizeX"]), unit)
+                )
             )
         meta = meta._replace(stack=Stack("ome", rgb, tuple((key, facts[key]) for key in _OME_FACTS if key in facts)))
     if settings.keep_metadata:
@@ -105,7 +116,7 @@ def _read_pixel_size(page: Any) -> PixelSize | None:
         or (unit == 1 and across == down == (1, 1))
     ):
         return None
-    return PixelSize(down[1] / down[0], across[1] / across[0], _UNITS[unit])
+    return PixelSize(Step(down[1] / down[0], _UNITS[unit]), Step(across[1] / across[0], _UNITS[unit]))
 
 
 def world_tags(grid: Grid, nodata: float | None, output: Output) -> list[Tag]:
@@ -122,13 +133,14 @@ def world_tags(grid: Grid, nodata: float | None, output: Output) -> list[Tag]:
         tags += [(code, _KEY_TYPES[code], value) for code, value in position.keys]
     if nodata is not None:
         tags.append((_NODATA, "s", repr(nodata).removesuffix(".0")))
-    if meta.calibration:
-        if meta.calibration.after(grid.frames[0].spec):
-            tags.append((_GDAL_METADATA, "s", meta.calibration.gdal_xml))
-        else:
-            output.notes.append(
-                Note("dropped", "the scale and offset were dropped, since a stage changed what values mean")
-            )
+    if calibration := meta.calibration and meta.calibration.after(grid.frames[0].spec):
+        items = (
+            f'<Item name="{role.upper()}" sample="{band}" role="{role}">{value}</Item>'
+            for band, scale in enumerate(calibration.scales)
+            for role, value in zip(("scale", "offset", "unittype"), scale, strict=True)
+            if value
+        )
+        tags.append((_GDAL_METADATA, "s", f"<GDALMetadata>{''.join(items)}</GDALMetadata>"))
     if exif := kept_exif(grid, output.settings):
         tags += [
             (code, "s", exif[code]) for code in DESCRIPTIVE_TAGS[1:] if isinstance(exif.get(code), str) and code != 305
@@ -143,11 +155,9 @@ def _tag(code: int, kind: str, value: Any) -> Tag:
     return code, kind, len(values), values, False
 
 
-def pixel_size(grid: Grid, notes: list[Note]) -> PixelSize | None:
+def pixel_size(grid: Grid, notes: list[Note]) -> tuple[float, float, str] | None:
     size = grid.meta.pixel_size and grid.meta.pixel_size.after(grid.frames[0].spec)
-    if grid.meta.pixel_size and not size:
-        notes.append(Note("dropped", "the pixel size was dropped, since a stage rearranged the cells"))
-    return size
+    return size and (size.height.size, size.width.size, size.width.unit)
 
 
 def resolution(size: tuple[float, float, str] | None, own_unit: bool) -> dict[str, Any]:

@@ -1,0 +1,94 @@
+"""The one rule for metadata: a fact is written, or else a note names it and says why not."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from poolconv.formats.registry import Fact, Format
+from poolconv.model.grid import Grid
+
+_REARRANGED = "a stage rearranged the cells"
+_REVALUED = "a stage changed what values mean"
+_NEW_CHANNELS = "a stage made new channels"
+_NEW_FRAMES = "the frames are no longer the input's"
+_PLURALS = ("s", "and offset")
+
+
+class Loss(NamedTuple):
+    what: str
+    why: str  # may have {it}, which becomes "it" or "them"
+
+
+class _Carried(NamedTuple):
+    fact: Fact
+    name: str
+    after: object = True  # what the stages have made of it: false if they made it meaningless
+    why_not: str = ""
+
+
+def losses(grid: Grid, format: Format, with_exif: bool) -> list[Loss]:
+    unheld = f"{format.name} does not hold {{it}}"
+    return [
+        Loss(each.name, unheld if each.fact not in format.holds else each.why_not)
+        for each in _carried(grid, format, with_exif)
+        if each.fact not in format.holds or not each.after
+    ] + [Loss(name, "poolconv does not carry {it} over") for name in grid.meta.origin.unread]
+
+
+def _carried(grid: Grid, format: Format, with_exif: bool) -> Iterator[_Carried]:
+    meta, spec = grid.meta, grid.frames[0].spec
+    if position := meta.position:
+        yield _Carried(Fact.POSITION, "map position", position.after(spec), _REARRANGED)
+        if position.after(spec) and (position.keys or position.wkt):
+            yield _Carried(Fact.GEO_KEYS if position.keys else Fact.WKT, "coordinate system")
+    if size := meta.pixel_size:
+        name = "pixel size" if meta.stack.kind or not size.width.unit else "density"
+        yield _Carried(Fact.PIXEL_SIZE, name, size.after(spec), _REARRANGED)
+    if meta.stack.zero:
+        yield _Carried(Fact.LABELS, "coordinates' origin", meta.stack.zero_after(spec), _REARRANGED)
+    if spacing := meta.spacing:
+        for name, step in (("slice spacing", spacing.z), ("time step", spacing.t)):
+            if step:
+                yield _Carried(Fact.SPACING, name, spacing.after(grid.axes), _NEW_FRAMES)
+    if meta.names:
+        yield _Carried(Fact.NAMES, "channel names", meta.names.after(spec), _NEW_CHANNELS)
+    if meta.stack.labels:
+        yield _Carried(Fact.LABELS, "slice labels", labels_of(grid), _NEW_FRAMES)
+    if meta.calibration:
+        yield _Carried(Fact.CALIBRATION, "scale and offset", meta.calibration.after(spec), _REVALUED)
+    if meta.palette and not meta.palette.applied:
+        shades = meta.display and meta.display.after(spec) and Fact.DISPLAY in format.holds
+        yield _Carried(Fact.PALETTE, "colour table", meta.palette.after(spec) or shades, _REVALUED)
+    elif meta.display and any(tint is not None for tint in meta.display.tints):
+        yield _Carried(Fact.DISPLAY, "channel colours", meta.display.after(spec), _NEW_CHANNELS)
+    if meta.colour.matters:
+        name = "colour profile" if meta.colour.profiled else "colour tags"
+        yield _Carried(Fact.COLOUR, name, meta.colour.after(spec), _NEW_CHANNELS)
+    if meta.timing.durations and len(grid.frames) > 1:
+        yield _Carried(Fact.TIMING, "animation's timing")
+    if meta.exif and with_exif:
+        yield _Carried(Fact.EXIF, "EXIF")
+    if meta.cards:
+        yield _Carried(Fact.CARDS, "FITS header")
+
+
+def labels_of(grid: Grid) -> tuple[str, ...]:
+    """ImageJ's labels, while each page of the result is the page that it was."""
+    stack, spec = grid.meta.stack, grid.frames[0].spec
+    pages = len(grid.frames) * (1 if stack.rgb else spec.channels)
+    same = spec.bands is None and all(axis.track[:2] == (0, 1) for axis in grid.axes)
+    return stack.labels if same and pages == len(stack.labels) else ()
+
+
+def told(lost: Iterable[Loss]) -> str:
+    """One line, with a clause for each reason."""
+    by_reason: dict[str, list[str]] = {}
+    for what, why in dict.fromkeys(lost):
+        by_reason.setdefault(why, []).append(what)
+    clauses = []
+    for why, (*others, last) in by_reason.items():
+        names = f"{', '.join(others)} and {last}" if others else last
+        verb, pronoun = ("were", "them") if others or last.endswith(_PLURALS) else ("was", "it")
+        clauses.append(f"the {names} {verb} dropped, since {why.replace('{it}', pronoun)}")
+    return "; ".join(clauses)
