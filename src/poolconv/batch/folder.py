@@ -3,30 +3,35 @@
 from __future__ import annotations
 
 import os
-import unicodedata
+from collections import Counter
 from collections.abc import Container, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache
 
 from poolconv.batch.inputs import Input
-from poolconv.batch.journal import NAME, Journal, fingerprint, source_stamp
-from poolconv.batch.work import Outcome, Task
-from poolconv.errors import DataError, accessing
+from poolconv.batch.journal import NAME, Journal, Made, fingerprint, source_stamp
+from poolconv.batch.work import Outcome, Task, extension_for
+from poolconv.errors import DataError, PoolconvError, accessing
 from poolconv.formats.registry import EXTENSIONS, extension_of, stem_of
+from poolconv.formats.sidecars.names import SUFFIXES, binding_names
+from poolconv.formats.sidecars.replace import Permission, changes, draft_all, why_untouchable
+from poolconv.formats.sidecars.write import Sidecars, split_off
 from poolconv.job import Job
-from poolconv.runtime.files import Identity, check_target, discard, is_stream, publish
+from poolconv.runtime.files import Identity, check_target, discard, is_stream, place_of, publish
 
 DRAFT_PREFIX = ".poolconv-batch-"
 
 
 class Folder:
     def __init__(self, path: str, to: str | None, job: Job, overwrite: bool, resume: bool) -> None:
-        self.path, self.to, self.overwrite, self.resume = path, to, overwrite, resume
+        self.path, self.to, self.job, self.overwrite, self.resume = path, to, job, overwrite, resume
         self.start = len(os.path.join(path, ""))
         self.journal = Journal(path, fingerprint(job, to))
         self.made = self.journal.made() if resume and os.path.isdir(path) else {}
         self.real_folder = cache(os.path.realpath)
         self.folders: set[str] = set()
+        self.inputs: Container[Identity | None] = ()
+        self.skipped_of_earlier_versions = 0
 
     def task(self, item: Input) -> Task:
         name = f"{stem_of(item.relative)}.{self.to}" if self.to else item.relative
@@ -35,15 +40,24 @@ class Folder:
     def may_replace(self, target: str) -> bool:
         return self.overwrite or self._key(target) in self.made
 
-    def is_done(self, task: Task) -> bool:
-        source = self.made.get(self._key(task.target or ""))
-        return source is not None and source == source_stamp(task.source)
+    def skips(self, item: Input) -> bool:
+        """Whether the item is done already. Asked once for each, so that it can keep count."""
+        made = self._done(self.task(item))
+        if made and made.by_earlier_version:
+            self.skipped_of_earlier_versions += 1
+        return made is not None
+
+    def _done(self, task: Task) -> Made | None:
+        made = self.made.get(self._key(task.target or ""))
+        whole = made and all(sidecar in self.made for sidecar in made.sidecars)
+        return made if made and whole and made.source == source_stamp(task.source) else None
 
     def check(self, items: Sequence[Input], protected: Container[Identity | None], report: str | None) -> None:
         if os.path.lexists(self.path) and not os.path.isdir(self.path):
             raise DataError(
                 f"{self.path}: it is not a folder, and there are several results", "--stack gathers them in one file"
             )
+        self.inputs = protected
         check_target(self.journal.path, True, protected)
         owners = {self._place(os.path.join(self.path, NAME)): "the resume state"}
         if report:
@@ -71,6 +85,48 @@ class Folder:
                 if owner := owners.get(self._place(folder), ""):
                     raise DataError(f"{owner} would be written to {folder}, which other results need as a folder")
                 folder = os.path.dirname(folder)
+        self._check_sidecars([self.task(item) for item in items], owners)
+
+    def _check_sidecars(self, tasks: Sequence[Task], owners: dict[str, str]) -> None:
+        """Which sidecars a result needs depends on what its input holds. So the input is opened ahead of the work,
+        though only where something stands in the way of a sidecar that it might need."""
+        occupied = {folder for folder in self.folders if _may_hold_sidecars(folder)}
+        stems = Counter(_first_word(place) for place in owners)
+        tasks = [
+            task
+            for task in tasks
+            if os.path.dirname(target := task.target or "") in occupied or stems[_first_word(self._place(target))] > 1
+        ]
+        readers = Counter(place for task in tasks for place in set(map(self._place, binding_names(task.target or ""))))
+
+        def is_shared(name: str) -> bool:
+            return readers[self._place(name)] > 1 or self._place(name) in owners
+
+        for task in tasks:
+            target = task.target or ""
+            if not any(is_shared(name) or self._is_in_the_way(name, target) for name in binding_names(target)):
+                continue
+            if self._done(task) or not (sidecars := self._sidecars_for(task)):
+                continue
+            for name in filter(is_shared, sidecars.contents):
+                raise DataError(
+                    f"{task.source}: its result needs {name}, which would also belong to another output",
+                    "rename a file, or run them apart with --glob",
+                )
+            changes(target, sidecars, self._permission)
+
+    def _is_in_the_way(self, name: str, target: str) -> bool:
+        return os.path.lexists(name) and why_untouchable(name, target, self._permission) is not None
+
+    @property
+    def _permission(self) -> Permission:
+        return Permission(self.may_replace, self.inputs)
+
+    def _sidecars_for(self, task: Task) -> Sidecars | None:
+        with suppress(PoolconvError), self.job.open(task.source) as source:  # a bad input fails in its turn
+            result = self.job.result(source)
+            return split_off(result, task.target or "", extension_for(task, result))[1]
+        return None
 
     def _check_free(self, target: str, protected: Container[Identity | None]) -> None:
         if not os.path.lexists(target):
@@ -89,9 +145,7 @@ class Folder:
             )
 
     def _place(self, path: str) -> str:
-        """The same for any two paths that some file system would take for one."""
-        folder, name = os.path.split(os.path.realpath(path) if os.path.islink(path) else path)
-        return unicodedata.normalize("NFD", os.path.join(self.real_folder(folder), name)).casefold()
+        return place_of(path, self.real_folder)
 
     def _key(self, path: str) -> str:
         return path[self.start :] if path.startswith(os.path.join(self.path, "")) else os.path.abspath(path)
@@ -101,6 +155,7 @@ class Folder:
         with accessing(self.path, "make the folder"):
             os.makedirs(self.path, exist_ok=True)
         self.journal.open()
+        self.own_prefix = own_prefix
         try:
             yield
         finally:
@@ -119,12 +174,30 @@ class Folder:
 
     def take(self, outcome: Outcome) -> None:
         if not outcome.error:
-            self.publish(outcome.draft, outcome.task.target or "", outcome.source_stamp)
+            self.publish(outcome.draft, outcome.task.target or "", outcome.source_stamp, outcome.sidecars)
 
-    def publish(self, draft: str, target: str, source: str) -> None:
+    def publish(self, draft: str, target: str, source: str, sidecars: Sidecars | None = None) -> None:
+        drafts: dict[str, str | None] = {}
         try:
-            self.journal.record(self._key(target), draft, source)
-            publish(draft, target, self.may_replace(target))
+            if sidecars:
+                drafts = draft_all(target, sidecars, self._permission, self.own_prefix)
+            names = sidecars.contents if sidecars else {}
+            for name in names:
+                self.journal.record(self._key(name), drafts.get(name) or name, source)
+            self.journal.record(self._key(target), draft, source, [self._key(name) for name in names])
+            publish(draft, target, self.may_replace(target), drafts)
         except DataError:
-            discard(draft)
+            discard(draft, *filter(None, drafts.values()))
             raise
+
+
+def _may_hold_sidecars(folder: str) -> bool:
+    with suppress(OSError):
+        return any(name.lower().endswith(SUFFIXES) for name in os.listdir(folder))
+    return False
+
+
+def _first_word(path: str) -> str:
+    """What a file's path has in common with those of all its sidecars."""
+    folder, name = os.path.split(path)
+    return os.path.join(folder, name.partition(".")[0])

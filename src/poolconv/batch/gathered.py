@@ -5,7 +5,7 @@ from __future__ import annotations
 import io
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import BinaryIO
 
 from poolconv.batch.inputs import Input
@@ -51,7 +51,11 @@ class Stack:
 
     @contextmanager
     def receiving(self, own_prefix: str) -> Iterator[None]:
-        with writing(self.path, self.overwrite) as file, tempfile.TemporaryFile(prefix=".poolconv-") as self.spool:
+        with (
+            suppress(BrokenPipeError),  # the result is written last, so a reader that has had enough costs no work
+            writing(self.path, self.overwrite) as file,
+            tempfile.TemporaryFile(prefix=".poolconv-") as self.spool,
+        ):
             yield
             if self.first is None:
                 raise DataError(f"{self.path}: every input failed, so there is nothing to stack")

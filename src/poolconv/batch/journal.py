@@ -9,13 +9,17 @@ from __future__ import annotations
 import hashlib
 import json
 import os
-import sys
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from typing import Any, NamedTuple
 
+from poolconv import __version__
+from poolconv.batch.locks import hold_alone, hold_shared
 from poolconv.errors import DataError, accessing
+from poolconv.formats.sidecars.names import sidecars_of
 from poolconv.job import Job
-from poolconv.runtime.files import writing
+from poolconv.runtime.files import identity, writing
 
 NAME = ".poolconv-resume"
 _VERSION = 1
@@ -31,7 +35,8 @@ def stamp(path: str, changes: bool = False) -> str:
 
 
 def source_stamp(path: str) -> str:
-    return _digest([os.path.abspath(path), stamp(path, changes=True)])
+    sidecars = [[os.path.basename(each), stamp(each, changes=True)] for each in sidecars_of(path)]
+    return _digest([os.path.abspath(path), stamp(path, changes=True), *sidecars])
 
 
 def fingerprint(job: Job, extension: str | None) -> str:
@@ -51,12 +56,22 @@ def _digest(value: object) -> str:
     return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:24]
 
 
+def _release(version: object) -> list[int]:
+    return [int(number) for number in re.findall(r"\d+", str(version))[:3]]
+
+
+class Made(NamedTuple):
+    source: str  # the stamp of the input that the file was made from
+    sidecars: Sequence[str]
+    by_earlier_version: bool
+
+
 class Journal:
     def __init__(self, folder: str, command: str) -> None:
         self.folder, self.path, self.command = folder, os.path.join(folder, NAME), command
         self.descriptor = -1
 
-    def entries(self) -> Iterator[dict[str, str]]:
+    def entries(self) -> Iterator[dict[str, Any]]:
         """The lines that describe a file as it is now."""
         with accessing(self.path, "read"), suppress(FileNotFoundError), open(self.path, "rb") as file:
             for line in file:
@@ -73,22 +88,32 @@ class Journal:
                 except (ValueError, KeyError, TypeError):
                     continue  # a kill or a full disk cut the line short
 
-    def made(self) -> dict[str, str]:
-        """The files that this same command made, each with the stamp of the input that it was made from."""
-        latest = {
-            entry["file"]: entry["source"] if entry["command"] == self.command else "" for entry in self.entries()
+    def made(self) -> dict[str, Made]:
+        """The files that this same command made."""
+        latest = {entry["file"]: entry for entry in self.entries()}
+        return {
+            file: Made(
+                entry["source"], entry.get("sidecars", ()), _release(entry.get("poolconv")) < _release(__version__)
+            )
+            for file, entry in latest.items()
+            if entry["command"] == self.command
         }
-        return {file: source for file, source in latest.items() if source}
 
     def open(self) -> None:
         with accessing(self.path, "write"):
             flags = os.O_WRONLY | os.O_CREAT | os.O_APPEND | getattr(os, "O_NOFOLLOW", 0)
             self.descriptor = os.open(self.path, flags, 0o666)
             self.had_lines = os.fstat(self.descriptor).st_size > 0
-        self._lock(exclusive=False)
+        hold_shared(self.descriptor)
+        if identity(self.descriptor) != identity(self.path):  # a run that was ending compacted it while we waited
+            self.close()
+            self.open()
 
-    def record(self, file: str, draft: str, source: str) -> None:
+    def record(self, file: str, draft: str, source: str, sidecars: Sequence[str] = ()) -> None:
         entry = {"version": _VERSION, "file": file, "stamp": stamp(draft), "command": self.command, "source": source}
+        entry["poolconv"] = __version__
+        if sidecars:
+            entry["sidecars"] = sidecars
         line = f"\n{json.dumps(entry)}".encode()  # the break comes first, to close a line that was cut short
         with accessing(self.path, "write"):
             while line:
@@ -96,7 +121,7 @@ class Journal:
 
     def is_alone(self) -> bool:
         """Whether no other run is writing to this folder."""
-        return self._lock(exclusive=True)
+        return hold_alone(self.descriptor)
 
     def compact(self) -> None:
         if self.had_lines:
@@ -105,14 +130,3 @@ class Journal:
 
     def close(self) -> None:
         os.close(self.descriptor)
-
-    def _lock(self, exclusive: bool) -> bool:
-        if sys.platform == "win32":
-            return True
-        import fcntl
-
-        try:
-            fcntl.flock(self.descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB if exclusive else fcntl.LOCK_SH)
-        except OSError as error:
-            return not isinstance(error, BlockingIOError)  # some network file systems have no locks
-        return True

@@ -5,17 +5,18 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from typing import BinaryIO, NamedTuple, Protocol
 
 from poolconv.batch.folder import DRAFT_PREFIX, Folder
 from poolconv.batch.inputs import Input
+from poolconv.batch.journal import source_stamp
 from poolconv.batch.scheduling import Pool, outcomes
 from poolconv.batch.work import Outcome, Task, Work
 from poolconv.batch.workers import Inline, Processes
 from poolconv.errors import DataError
 from poolconv.job import Job
-from poolconv.runtime.files import drafting, is_stream, temporary_beside, writing
+from poolconv.runtime.files import drafting, is_stream, streaming, temporary_beside, writing
 from poolconv.runtime.threads import core_count
 
 
@@ -38,7 +39,8 @@ class Batch(NamedTuple):
         """Calls `tell` with "skipped", "done" or "failed" for each input."""
         destination, prefix = self.destination, f"{DRAFT_PREFIX}{os.urandom(4).hex()}-"
         folder = destination if isinstance(destination, Folder) else None
-        done = [bool(folder and folder.is_done(folder.task(item))) for item in self.items]
+        operands = {path: source_stamp(path) for path in self.job.operand_paths if os.path.isfile(path)}
+        done = [bool(folder and folder.skips(item)) for item in self.items]
         due = (destination.task(item) for item, skip in zip(self.items, done, strict=True) if not skip)
         with closing(self._pool(Work(self.job, prefix), done.count(False))) as pool, ExitStack() as stack:
             stack.enter_context(destination.receiving(prefix))
@@ -46,13 +48,17 @@ class Batch(NamedTuple):
             stack.callback(pool.close)  # the workers stop before their drafts are swept up
             results = outcomes(pool, due, done.count(False))
             for item, skip in zip(self.items, done, strict=True):
-                outcome = Outcome(destination.task(item)) if skip else self._taken(next(results))
+                outcome = Outcome(destination.task(item)) if skip else self._taken(next(results), operands)
                 status = "skipped" if skip else "failed" if outcome.error else "done"
                 if report:
-                    report.write(_report_line(status, outcome))
+                    with suppress(BrokenPipeError):  # its reader has had enough, but the results are still due
+                        report.write(_report_line(status, outcome))
                 tell(status, outcome)
 
-    def _taken(self, outcome: Outcome) -> Outcome:
+    def _taken(self, outcome: Outcome, operand_stamps: dict[str, str]) -> Outcome:
+        for path, stamp in operand_stamps.items():
+            if source_stamp(path) != stamp:  # later results would not go with earlier ones
+                raise DataError(f"{path}: it changed during the run", "run again once nothing is writing to it")
         try:
             self.destination.take(outcome)
         except DataError as error:
@@ -71,7 +77,14 @@ class Batch(NamedTuple):
     def _reporting(self, folder: Folder | None, prefix: str) -> Iterator[BinaryIO | None]:
         if not self.report:
             yield None
-        elif not folder or self.report == "-" or is_stream(self.report):
+        elif is_stream(self.report):
+            with streaming(self.report) as stream:
+                try:
+                    yield stream
+                finally:
+                    with suppress(BrokenPipeError):
+                        stream.close()
+        elif not folder:
             with writing(self.report, self.overwrite) as file:
                 yield file
         else:  # entered in the journal, so that --resume may replace it

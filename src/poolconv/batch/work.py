@@ -6,7 +6,7 @@ import io
 import os
 import time
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, ExitStack
 from typing import Any, NamedTuple
 
 from poolconv.batch.journal import source_stamp
@@ -14,9 +14,10 @@ from poolconv.errors import DataError, PoolconvError, accessing
 from poolconv.formats import EXTENSIONS, Note, format_for, format_named
 from poolconv.formats.arrays import result_shape
 from poolconv.formats.registry import extension_of
+from poolconv.formats.sidecars.write import Sidecars, split_off
 from poolconv.job import Job
 from poolconv.model.grid import Grid
-from poolconv.runtime.files import drafting, temporary_beside
+from poolconv.runtime.files import discard, drafting, temporary_beside
 from poolconv.runtime.threads import running
 
 
@@ -30,6 +31,7 @@ class Outcome(NamedTuple):
     task: Task
     error: PoolconvError | None = None
     draft: str = ""
+    sidecars: Sidecars = Sidecars()
     payload: bytes = b""
     notes: Sequence[Note] = ()
     shape: tuple[int, ...] = ()
@@ -64,27 +66,33 @@ def run_tasks(work: Work, tasks: Sequence[Task], admit: Admission = lambda _: ru
 def _run(work: Work, task: Task, admit: Admission) -> Outcome:
     source = os.path.join(work.folder, task.source)
     stamp = source_stamp(source)  # before reading, so that a change during the run is seen by the next
-    with work.job.open(source) as given, admit(result := work.job.result(given)):
-        shape = result_shape(result, result.frames[0].spec, work.job.settings.layout)
-        done = Outcome(task, shape=shape, source_stamp=stamp)
-        extension = task.extension or _own_format(task.source, result)
-        if task.target is None:
-            buffer = io.BytesIO()
-            notes = work.job.save(result, buffer, extension, input=task.source)
-            return done._replace(payload=buffer.getvalue(), notes=notes)
-        target = os.path.join(work.folder, task.target)
-        if not os.path.isdir(folder := os.path.dirname(target)):
-            with accessing(folder, "make the folder"):
-                os.makedirs(folder, exist_ok=True)
-        draft = temporary_beside(target, work.draft_prefix)
-        with drafting(draft, task.target) as file:
-            notes = work.job.save(result, file, extension)
-        return done._replace(draft=draft, notes=notes)
+    with ExitStack() as unless_done:
+        with work.job.open(source) as given, admit(result := work.job.result(given)):
+            shape = result_shape(result, result.frames[0].spec, work.job.settings.layout)
+            done = Outcome(task, shape=shape, source_stamp=stamp)
+            extension = extension_for(task, result)
+            if task.target is None:
+                buffer = io.BytesIO()
+                notes = work.job.save(result, buffer, extension, input=task.source)
+                return done._replace(payload=buffer.getvalue(), notes=notes)
+            target = os.path.join(work.folder, task.target)
+            if not os.path.isdir(folder := os.path.dirname(target)):
+                with accessing(folder, "make the folder"):
+                    os.makedirs(folder, exist_ok=True)
+            draft = temporary_beside(target, work.draft_prefix)
+            unless_done.callback(discard, draft)  # closing the input may yet show that it changed
+            result, sidecars = split_off(result, task.target, extension)
+            with drafting(draft, target, task.target) as file:
+                notes = [*work.job.save(result, file, extension), *sidecars.notes]
+        unless_done.pop_all()
+    return done._replace(draft=draft, sidecars=sidecars, notes=notes)
 
 
-def _own_format(path: str, grid: Grid) -> str:
-    """What the input's name says, or else its content. A point list stays one under any name."""
-    named, found = extension_of(path), grid.meta.origin.extension
+def extension_for(task: Task, grid: Grid) -> str:
+    """What was asked, or what the input's name says, or else its content. A point list stays one under any name."""
+    if task.extension:
+        return task.extension
+    named, found = extension_of(task.source), grid.meta.origin.extension
     if named not in EXTENSIONS or found == "xyz":
-        return format_for(path, found)
+        return format_for(task.source, found)
     return format_named(named)

@@ -16,6 +16,7 @@ from poolconv.model.grid import Grid
 from poolconv.runtime.threads import running
 
 _BYTES_A_CELL = 12  # the input, and room for a float copy or two
+_MOST_WORKERS_ON_WINDOWS = 61  # ProcessPoolExecutor refuses more
 
 
 class Inline:
@@ -40,7 +41,8 @@ class Inline:
 
 class Processes:
     def __init__(self, work: Work, width: int, cores: int) -> None:
-        self.work, self.width, self.cores = work, width, cores
+        self.work, self.cores = work, cores
+        self.width = min(width, _MOST_WORKERS_ON_WINDOWS) if sys.platform == "win32" else width
         self._start()
 
     def _start(self) -> None:
@@ -105,7 +107,9 @@ class _Worker:
             parent.join()
             os._exit(1)
 
-        signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the main process's business
+        for name in ("SIGINT", "SIGHUP", "SIGBREAK"):  # what the terminal sends is the main process's business
+            if hasattr(signal, name):
+                signal.signal(getattr(signal, name), signal.SIG_IGN)
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
         Thread(target=die_with_parent, daemon=True).start()
         _Worker.current = self

@@ -8,13 +8,24 @@ import warnings
 from contextlib import suppress
 from typing import NoReturn
 
+STOP_SIGNALS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP", "SIGBREAK") if hasattr(signal, name)]
+
+
+def _stop(number: int, frame: object) -> NoReturn:
+    """Unwinds, so that drafts are removed. A closing terminal signals twice, which must not cut that short."""
+    for each in STOP_SIGNALS:
+        signal.signal(each, signal.SIG_IGN)
+    sys.exit(128 + number)
+
 
 def main() -> NoReturn:
     # poolconv brings its own threads, and these libraries' pools would only slow its start and compete with them.
     os.environ["OPENBLAS_NUM_THREADS"] = os.environ["OPENCV_FOR_THREADS_NUM"] = "1"
     warnings.simplefilter("ignore")  # the libraries' warnings are for programmers
     gc.set_threshold(200_000)
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # unwinds, so drafts are removed
+    for number in STOP_SIGNALS:
+        if signal.getsignal(number) != signal.SIG_IGN:  # as nohup leaves it
+            signal.signal(number, _stop)
     try:
         from poolconv.cli.command import run
 

@@ -21,6 +21,7 @@ from poolconv.pipeline import parse, words_in_file
 from poolconv.settings import Settings
 from poolconv.stages import STAGES
 
+_CLOSED_PIPE = 141  # what a shell reports for a tool that SIGPIPE ends
 _INTRODUCTION = """\
 Usage: poolconv [OPTIONS] [INPUT]... [STAGE]...
 
@@ -80,8 +81,8 @@ def run(arguments: list[str]) -> int:
     except PoolconvError as error:
         complain(error)
         return error.exit_status
-    except BrokenPipeError:
-        return 0
+    except BrokenPipeError:  # one that costs no work never gets this far
+        return _CLOSED_PIPE
     except Exception as error:
         say(f"unexpected {type(error).__name__}: {error}", "this is a fault in poolconv; please report the command")
         return 1
@@ -97,10 +98,13 @@ def _dispatch(context: click.Context) -> int:
     several = len(inputs) > 1 or request.files_from or any(map(os.path.isdir, inputs))
     if not inputs and not several and os.isatty(0):
         print_result(context.get_help())
-        return UsageError.exit_status if options["words"] else 0
+        return UsageError.exit_status if any(options.values()) else 0
     for_folders = output.endswith(("/", os.sep)) or (output != "-" and os.path.isdir(output))
-    for_folders = for_folders or request.stack or request.resume or bool(request.report or request.scheduler)
+    batch_options = request.stack or request.resume or bool(request.report or request.scheduler)
+    for_folders = for_folders or batch_options
     looks = request.explain or request.stability or request.sheet
+    if looks and batch_options and not request.explain:
+        raise UsageError("--sheet and --stability do not go with --stack, --report, --resume or --scheduler")
     if not several and (looks or not for_folders):
         run_single(request, inputs[0] if inputs else "-")
         return 0

@@ -63,14 +63,21 @@ class _Bash(BashComplete):
     COMPREPLY=()
     for reply in $(POOLCONV_LINE="${COMP_LINE:0:COMP_POINT}" %(complete_var)s=bash_complete "$1"); do
         case $reply in
-            plain,*[=/]) compopt -o nospace; COMPREPLY+=("${reply#*,}") ;;
+            plain,*[=/]) compopt -o nospace 2>/dev/null; COMPREPLY+=("${reply#*,}") ;;
             plain,*) COMPREPLY+=("${reply#*,}") ;;
-            *) compopt -o default ;;
+            *) compopt -o default 2>/dev/null ;;
         esac
     done
 }
-complete -F %(complete_func)s %(prog_name)s
+if type compopt >/dev/null 2>&1; then
+    complete -F %(complete_func)s %(prog_name)s
+else  # macOS's Bash 3 cannot change these for one reply
+    complete -o nospace -o default -F %(complete_func)s %(prog_name)s
+fi
 """
+
+    def source(self) -> str:
+        return self.source_template % self.source_vars()  # without click's warning about Bash 3
 
     def get_completion_args(self) -> tuple[list[str], str]:
         if "POOLCONV_LINE" not in os.environ:
@@ -82,5 +89,7 @@ complete -F %(complete_func)s %(prog_name)s
         if "POOLCONV_LINE" not in os.environ or item.type != "plain":
             return super().format_completion(item)
         typed = self.get_completion_args()[1]
+        if typed.startswith("--") and "=" in typed:  # click offers an option's values without its name
+            typed = typed.partition("=")[2]
         kept = max(typed.rfind(":"), typed.rfind("=")) + 1
         return "plain," + re.sub(r"([^\w@%+=:,./-])", r"\\\1", item.value[kept:])

@@ -16,7 +16,7 @@ from poolconv.errors import DataError, UsageError, counted
 from poolconv.formats import format_for
 from poolconv.formats.registry import WRITABLE, extension_of
 from poolconv.formats.saving import check_options
-from poolconv.runtime.files import check_target, is_stream
+from poolconv.runtime.files import check_apart, check_target, is_stream
 
 _RANGE_ADVICE = {
     "clipped": "values were clipped in {files}; --range LO,HI gives all files one scale that holds them",
@@ -45,19 +45,29 @@ def run_many(request: Request) -> int:
         with closing(tally.progress):
             batch.run(tally.count)
     except KeyboardInterrupt:
-        tally.summarise("interrupted" + "; --resume goes on from here" * isinstance(destination, Folder))
+        tally.summarise("interrupted; --resume goes on from here" if isinstance(destination, Folder) else "interrupted")
         raise
+    except BrokenPipeError:
+        tally.summarise(
+            f"the reader closed the pipe, with {counted(len(items) - tally.statuses.total(), 'input')} left"
+        )
+        raise
+    if isinstance(destination, Folder) and destination.skipped_of_earlier_versions and not request.quiet:
+        say(
+            f"an earlier version of poolconv made {counted(destination.skipped_of_earlier_versions, 'skipped file')}",
+            "this one may write them differently; -f without --resume makes them again",
+        )
     tally.summarise(passed)
     return int(tally.statuses["failed"] > 0)
 
 
 def _destination(request: Request) -> Destination:
     output, settings = request.output or "-", request.job.settings
-    streamed = output == "-" or is_stream(output)
+    streamed = is_stream(output)
     if request.resume and (request.stack or streamed):
         raise UsageError("--resume needs an output folder", "give one with -o DIR")
-    if request.report and request.report == output:
-        raise UsageError("--report and the results would go to the same place")
+    if request.report:
+        check_apart({"--report": request.report, "the results": output})
     if request.stack or streamed:
         from poolconv.batch.gathered import Lines, Stack
 
@@ -124,6 +134,8 @@ class _Tally:
             if kind in _RANGE_ADVICE:
                 say(_RANGE_ADVICE[kind].format(files=counted(count, "file")))
             else:
-                say(self.examples[kind] + f" (and likewise {counted(count - 1, 'other file')})" * (count > 1))
+                others = f" (and likewise {counted(count - 1, 'other file')})" if count > 1 else ""
+                say(self.examples[kind] + others)
         counts = [f"{self.statuses[status]:,} {status}" for status in ("done", "skipped", "failed")]
-        say(", ".join([*counts, f"{self.noted['clipped']:,} clipped"]) + f"; {remark}" * bool(remark))
+        summary = ", ".join([*counts, f"{self.noted['clipped']:,} clipped"])
+        say(f"{summary}; {remark}" if remark else summary)

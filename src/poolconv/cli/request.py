@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from poolconv.formats.sidecars.names import sidecars_of
 from poolconv.job import Job
 from poolconv.runtime.files import Identity, identity
 
@@ -31,6 +32,6 @@ class Request(NamedTuple):
 
     def protected(self, inputs: Iterable[str]) -> set[Identity | None]:
         """Every file that the command reads."""
-        stages_read = self.job.kernel_paths + self.job.operand_paths
-        paths = (path for group in (inputs, stages_read, self.pipeline, [self.files_from]) for path in group if path)
-        return {identity(0 if path == "-" else path) for path in paths}
+        grids = [*inputs, *self.job.kernel_paths, *self.job.operand_paths]
+        paths = [*grids, *(sidecar for path in grids for sidecar in sidecars_of(path)), *self.pipeline, self.files_from]
+        return {identity(0 if path == "-" else path) for path in paths if path}

@@ -27,6 +27,12 @@ def complain(error: PoolconvError) -> None:
     say(error.message, error.hint)
 
 
+def _columns() -> int:
+    with suppress(OSError):  # the terminal may have closed, and the work goes on without it
+        return os.get_terminal_size(2).columns or 80
+    return 80
+
+
 class Progress:
     """A bar with the rate and the time left, drawn only on a terminal."""
 
@@ -47,7 +53,7 @@ class Progress:
         rate = done / (now - self.began)
         minutes, seconds = divmod(round((total - done) / rate), 60)
         text = f" {done:,}/{total:,} {self.unit}  {rate:,.{int(rate < 100)}f}/s  {minutes}:{seconds:02} left"
-        columns = (os.get_terminal_size(2).columns or 80) - 1
+        columns = _columns() - 1
         width = max(min(columns - len(text) - 2, 30), 0)
         _emit("\r" + f"[{'#' * (width * done // total):-<{width}}]{text}"[:columns] + "\x1b[K")
         self.next_draw, self.drawn = now + _REDRAW_SECONDS, True

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 from collections.abc import Sequence
 from itertools import groupby
 
@@ -13,7 +14,7 @@ from poolconv.stages import STAGES, is_stage_word
 def sort_words(words: Sequence[str]) -> tuple[list[str], list[str]]:
     """The inputs and the stages. The disk never decides which is which."""
     runs = [(is_stage, list(run)) for is_stage, run in groupby(words, is_stage_word)]
-    inputs = [word for word in words if not is_stage_word(word)]
+    inputs = [path for word in words if not is_stage_word(word) for path in _expanded(word)]
     unknown = [word for word in inputs if word != "-" and not os.path.lexists(word)]
     if unknown and not _looks_like_path(unknown[0]):
         raise _unknown(unknown[0])
@@ -27,6 +28,15 @@ def sort_words(words: Sequence[str]) -> tuple[list[str], list[str]]:
     if "-" in inputs and len(inputs) > 1:
         raise UsageError("standard input cannot be one of several inputs")
     return inputs, [word for word in words if is_stage_word(word)]
+
+
+def _expanded(word: str) -> list[str]:
+    """Windows' shells leave * and ? to the program. Brackets are ordinary characters there."""
+    if sys.platform == "win32" and ("*" in word or "?" in word):
+        import glob
+
+        return sorted(glob.glob(word.replace("[", "[[]"))) or [word]
+    return [word]
 
 
 def _looks_like_path(word: str) -> bool:

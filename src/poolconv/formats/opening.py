@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import io
+import os
+import stat
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -14,6 +16,7 @@ from poolconv.errors import DataError, accessing, blame, counted
 from poolconv.formats import gzipped
 from poolconv.formats.arrays import to_array
 from poolconv.formats.registry import GZIP, extension_of, recognise
+from poolconv.formats.sidecars.read import with_sidecars
 from poolconv.model.axes import sliced
 from poolconv.model.grid import Grid
 from poolconv.model.spec import check_cells
@@ -35,6 +38,7 @@ def open_grid(path: str, settings: Settings, vectors: bool = False) -> Iterator[
         if path == "-" and sys.stdin is None:
             raise DataError("it is closed")
         file: Any = sys.stdin.buffer if path == "-" else stack.enter_context(open(path, "rb"))
+        stack.enter_context(_unchanged(file, path))
         head = file.read(_HEAD_BYTES)
         rewinds = path != "-" and file.seekable()
         if head.startswith(gzipped.SIGNATURE):
@@ -53,10 +57,50 @@ def open_grid(path: str, settings: Settings, vectors: bool = False) -> Iterator[
         grid: Grid = import_module(f"poolconv.formats.{format.reader}").read(file, settings)
         if grid.meta.origin.array_axes < 2 and not vectors:
             raise DataError("the array has 1 axis, but must have 2 to 4", "write one row as [[1, 2, 3]]")
+        if path != "-":
+            grid = grid._replace(meta=with_sidecars(grid.meta, path))
         grid = _picked(grid, settings.frame) if settings.frame else grid
         if not grid.streams:
             check_cells(max(frame.spec.cells for frame in grid.frames), settings.max_cells, "it")
         yield grid._replace(meta=grid.meta.with_origin(extension=grid.meta.origin.extension or format.extensions[0]))
+
+
+@contextmanager
+def _unchanged(file: Any, path: str) -> Iterator[None]:
+    """Fails on leaving if the file was written to meanwhile, since its rows may then come from two versions."""
+    try:
+        descriptor = os.dup(file.fileno())  # a reader may close its own
+    except io.UnsupportedOperation:  # a program's stand-in for standard input
+        yield
+        return
+    before = os.fstat(descriptor)
+
+    def check() -> None:
+        if stat.S_ISREG(before.st_mode) and _was_written(before, os.fstat(descriptor), path):
+            raise DataError("it changed while it was being read", "run again once nothing is writing to it")
+
+    try:
+        yield
+    except Exception:
+        check()  # the change is the likelier cause of what looks like damage
+        raise
+    else:
+        check()
+    finally:
+        os.close(descriptor)
+
+
+def _was_written(before: os.stat_result, after: os.stat_result, path: str) -> bool:
+    if (before.st_size, before.st_mtime_ns) != (after.st_size, after.st_mtime_ns):
+        return True
+    if before.st_ctime_ns == after.st_ctime_ns:
+        return False
+    # A writer can set the first time back, but not the second. That one also moves for these harmless reasons.
+    relabelled = any(
+        getattr(before, name) != getattr(after, name) for name in ("st_mode", "st_uid", "st_gid", "st_nlink")
+    )
+    renamed = path != "-" and not (os.path.exists(path) and os.path.samestat(os.stat(path), after))
+    return not relabelled and not renamed
 
 
 def _picked(grid: Grid, frames: int | tuple[int, int]) -> Grid:

@@ -5,13 +5,18 @@ from __future__ import annotations
 import os
 import re
 import stat
-from collections.abc import Container, Iterator
+import sys
+from collections.abc import Callable, Container, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import BinaryIO
 
-from poolconv.errors import DataError, accessing
+from poolconv.errors import DataError, UsageError, accessing
 
 Identity = int
+
+DRAFT_PREFIX = ".poolconv-"
+_DESCRIPTOR_NAMES = {"-": "1", "/dev/stdout": "1", "/dev/stderr": "2"}
+_ACCESS_LIST = "system.posix_acl_access"
 
 
 def identity(path: str | int) -> Identity | None:
@@ -25,16 +30,40 @@ def identity(path: str | int) -> Identity | None:
 
 def is_stream(path: str) -> bool:
     """Devices, FIFOs and open descriptors are written to, since they cannot be replaced."""
-    if re.fullmatch(r"/dev/std(out|err)|/(dev|proc/self)/fd/\d+", path):
+    if _descriptor(path):
         return True
     return os.path.exists(path) and not os.path.isfile(path) and not os.path.isdir(path)
 
 
+def place_of(path: str, real_folder: Callable[[str], str] = os.path.realpath) -> str:
+    """The same for any two outputs that some file system would take for one."""
+    from unicodedata import normalize
+
+    if number := _descriptor(path):
+        if not identity(int(number)):  # standard output and error may well share a pipe or a terminal
+            return number
+        path = f"/dev/fd/{number}"
+    folder, name = os.path.split(_followed(path))
+    return normalize("NFD", os.path.join(real_folder(folder), name)).casefold()
+
+
+def check_apart(outputs: Mapping[str, str | None]) -> None:
+    """Refuses two outputs that are one file. Each is listed under the option that names it."""
+    options: dict[str, str] = {}
+    for option, path in outputs.items():
+        if path and path != os.devnull and (other := options.setdefault(place_of(path), option)) != option:
+            raise UsageError(f"{output_name(path)}: {other} and {option} would go to the same place")
+
+
+def output_name(path: str) -> str:
+    return "standard output" if path == "-" else path
+
+
 def check_target(path: str, overwrite: bool, inputs: Container[Identity | None]) -> None:
     if (found := identity(1 if path == "-" else path)) and found in inputs:
-        name = "standard output" if path == "-" else path
         raise DataError(
-            f"{name}: it is an input, and poolconv never overwrites one", "choose another name for the output"
+            f"{output_name(path)}: it is an input, and poolconv never overwrites one",
+            "choose another name for the output",
         )
     if path == "-":
         return
@@ -44,49 +73,114 @@ def check_target(path: str, overwrite: bool, inputs: Container[Identity | None])
         raise DataError(f"{path}: it already exists", "replace it with -f")
 
 
-def temporary_beside(path: str, prefix: str = ".poolconv-") -> str:
-    return os.path.join(os.path.dirname(_followed(path)), f"{prefix}{os.urandom(8).hex()}.tmp")
+def temporary_beside(path: str, prefix: str = DRAFT_PREFIX) -> str:
+    return temporary_in(os.path.dirname(_followed(path)), prefix)
+
+
+def temporary_in(folder: str, prefix: str) -> str:
+    return os.path.join(folder, f"{prefix}{os.urandom(8).hex()}.tmp")
 
 
 @contextmanager
-def drafting(temporary: str, path: str) -> Iterator[BinaryIO]:
-    """Write what will become `path`. Nothing is left of it unless all goes well."""
+def drafting(temporary: str, path: str, name: str = "") -> Iterator[BinaryIO]:
+    """Write what will become `path`, which messages may call by another `name`. Nothing is left unless all goes well.
+
+    A draft that replaces a file is private until it takes on that file's permissions. It also reaches the disk before
+    it gets the name, or else a power cut could leave neither file.
+    """
+    mode = 0o600 if os.path.exists(path) else 0o666
     try:
-        with accessing(path, "write"), open(temporary, "xb") as file:
+        with (
+            accessing(name or path, "write"),
+            open(temporary, "xb", opener=lambda draft, flags: os.open(draft, flags, mode)) as file,
+        ):
             yield file
+            if os.path.exists(path):
+                file.flush()
+                os.fsync(file.fileno())
     except BaseException:
         discard(temporary)
         raise
 
 
-def publish(temporary: str, path: str, overwrite: bool) -> None:
+def publish(temporary: str, path: str, overwrite: bool, sidecars: Mapping[str, str | None] = {}) -> None:
+    """Give a draft its name, and likewise the draft of each sidecar; a sidecar that has none is removed.
+
+    Old sidecars go first and new ones come last, so that no file ever stands beside those of another version.
+    """
+    old = {name: temporary_in(os.path.dirname(name), DRAFT_PREFIX) for name in sidecars if os.path.lexists(name)}
+    new = {name: draft for name, draft in sidecars.items() if draft}
     try:
         with accessing(path, "write"):
             if os.path.lexists(path):
                 check_target(path, overwrite, ())  # it may have appeared in the meantime
-                with suppress(OSError):
-                    os.chmod(temporary, stat.S_IMODE(os.stat(path).st_mode))
-            os.replace(temporary, _followed(path))
+                _copy_access(path, temporary)
+            for name, draft in new.items():
+                _copy_access(name if name in old else temporary, draft)
+            with _set_aside(old):
+                os.replace(temporary, _followed(path))
+            for name, draft in new.items():
+                os.replace(draft, name)
     except BaseException:
-        discard(temporary)
+        discard(temporary, *new.values())
         raise
 
 
-def discard(temporary: str) -> None:
+@contextmanager
+def _set_aside(hidden_names: Mapping[str, str]) -> Iterator[None]:
+    """Remove files, but put them back if the block fails."""
+    try:
+        for name, hidden in hidden_names.items():
+            os.replace(name, hidden)
+        yield
+    except BaseException:
+        for name, hidden in hidden_names.items():
+            with suppress(OSError):
+                os.replace(hidden, name)
+        raise
+    discard(*hidden_names.values())
+
+
+def _copy_access(model: str, draft: str) -> None:
+    """The owner, group and permissions, as far as this user and this file system allow."""
     with suppress(OSError):
-        os.unlink(temporary)
+        status = os.stat(model)
+        if sys.platform != "win32":
+            for owner, group in ((-1, status.st_gid), (status.st_uid, -1)):  # only root may change the owner
+                with suppress(OSError):
+                    os.chown(draft, owner, group)
+        mode = stat.S_IMODE(status.st_mode)
+        if os.stat(draft).st_gid != status.st_gid:  # another group gets only what everyone had
+            mode = mode & ~stat.S_IRWXG | (mode & stat.S_IRWXO) << 3
+        elif sys.platform == "linux":
+            with suppress(OSError):
+                os.setxattr(draft, _ACCESS_LIST, os.getxattr(model, _ACCESS_LIST))
+        os.chmod(draft, mode)
+
+
+def discard(*temporaries: str) -> None:
+    for temporary in temporaries:
+        with suppress(OSError):
+            os.unlink(temporary)
+
+
+@contextmanager
+def streaming(path: str) -> Iterator[BinaryIO]:
+    if _descriptor(path) == "1" and sys.__stdout__ is None:  # the descriptor may by now be some file of ours
+        raise DataError("standard output is closed")
+    # Descriptor 1 is used as it is: opening its name again would lose the shell's position in a file.
+    with (
+        accessing(output_name(path), "write"),
+        open(1, "wb", closefd=False) if _descriptor(path) == "1" else open(path, "ab") as stream,
+    ):
+        yield stream
 
 
 @contextmanager
 def writing(path: str, overwrite: bool) -> Iterator[BinaryIO]:
     """A file, a stream or, for "-", standard output."""
-    if path == "-" or is_stream(path):
-        # Descriptor 1 is used as it is: opening its name again would lose the shell's position in a file.
-        ours = path in ("-", "/dev/stdout")
-        with (
-            accessing("standard output" if path == "-" else path, "write"),
-            open(1, "wb", closefd=False) if ours else open(path, "ab") as stream,
-        ):
+    if is_stream(path):
+        with streaming(path) as stream:
             yield stream
         return
     temporary = temporary_beside(path)
@@ -112,6 +206,12 @@ def seekable(file: BinaryIO) -> Iterator[BinaryIO]:
         yield spool.file  # type: ignore[misc]
         spool.seek(0)
         shutil.copyfileobj(spool, file)
+
+
+def _descriptor(path: str) -> str:
+    """The number of the open descriptor that `path` names, or nothing."""
+    numbered = re.fullmatch(r"/(?:dev|proc/self)/fd/(\d{1,9})", path)
+    return numbered[1] if numbered else _DESCRIPTOR_NAMES.get(path, "")
 
 
 def _followed(path: str) -> str:
