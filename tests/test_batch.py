@@ -9,6 +9,7 @@ import socket
 import subprocess
 import sys
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -162,13 +163,83 @@ def test_resume_after_kills_gives_the_bytes_of_an_unbroken_run():
     assert visible("out") == whole and names_in("out") == [".poolconv-resume", *whole]
 
 
-def test_ctrl_c_leaves_only_whole_files():
+@pytest.mark.parametrize(("number", "lines"), [(signal.SIGINT, 1), (signal.SIGHUP, 0)])
+def test_ctrl_c_or_a_closed_terminal_leaves_only_whole_files(number, lines):
     make_slow(60)
     with started("in", *SLOW, "-o", "out", "-j", "2") as process:
-        os.killpg(process.pid, signal.SIGINT)
-        assert process.wait(10) == 130 and process.stderr.read().count("\n") == 1
+        os.killpg(process.pid, number)
+        assert process.wait(10) == 128 + number and process.stderr.read().count("\n") == lines
     assert names_in("out") == [".poolconv-resume", *visible("out")]
     assert all(poolconv.read(f"out/{name}").shape == (150, 150) for name in visible("out"))
+
+
+def test_a_run_leaves_the_drafts_of_one_that_is_under_way():
+    make_slow(40)
+    make("other/a.dat")
+    with started("in", *SLOW, "-o", "out", "-j", "2") as process:
+        os.kill(process.pid, signal.SIGSTOP)  # its workers go on drafting
+        try:
+            run("other", "-o", "out")
+        finally:
+            os.kill(process.pid, signal.SIGCONT)
+        assert process.wait(60) == 0
+    assert len(visible("out")) == 41
+
+
+def with_a_closed_pipe(*args):
+    reader, writer = os.pipe()
+    os.close(reader)
+    with open(writer, "wb") as pipe:
+        return subprocess.run([COMMAND, *args], stdout=pipe, stderr=subprocess.PIPE, text=True)
+
+
+def test_a_closed_pipe_never_hides_undone_or_failed_work():
+    make(*(f"in/{index}.dat" for index in range(300)))
+    assert with_a_closed_pipe("in", "-o", "out", "--report", "-").returncode == 0 and len(visible("out")) == 300
+    assert with_a_closed_pipe("in", "--stack", "-o", "all.npy", "--report", "-").returncode == 0
+    assert np.load("all.npy").shape == (300, 2, 2)
+    assert with_a_closed_pipe("in", "--stack", "--report", "whole.jsonl").returncode == 0
+    assert len(Path("whole.jsonl").read_text().splitlines()) == 300
+    assert with_a_closed_pipe("in/1.dat", "--sheet", "sheet.png", "--to", "dat").returncode == 0
+    assert Image.open("sheet.png").format == "PNG"
+    stopped = with_a_closed_pipe("in", "--to", "json", "--report", "part.jsonl")
+    assert stopped.returncode == 141 and "300 inputs left" in stopped.stderr and not os.path.exists("part.jsonl")
+    make("in/99.dat", text="x")
+    assert with_a_closed_pipe("in", "-o", "again", "--report", "-").returncode == 1
+    assert with_a_closed_pipe("in", "--stack").returncode == 1
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "in --stack -o x.csv --report ./x.csv",
+        "in --stack -o x.csv --report link.csv",
+        "in --stack -o x.csv --report here/X.csv",
+        "in --stack --report x.csv >> x.csv",
+        "in --stack -o x.csv --report - >> x.csv",
+        "in --to json --report -",
+        "in --to json --report /dev/fd/1",
+        "in -o new --report ./new/",
+        "in/a.dat -o x.png --sheet here/x.png",
+        "in/a.dat --to dat --sheet x.png >> x.png",
+        "in/a.dat --sheet x.png --report x.csv",
+    ],
+)
+def test_outputs_that_would_lose_each_other_are_refused(line):
+    make("in/a.dat")
+    Path("x.csv").touch()
+    Path("x.png").touch()
+    os.symlink("x.csv", "link.csv")
+    os.symlink(".", "here")
+    result = subprocess.run(f"{COMMAND} {line} -f", shell=True, capture_output=True, text=True)
+    assert result.returncode in (1, 2) and "unexpected" not in result.stderr and not result.stdout
+    assert os.path.getsize("x.csv") == os.path.getsize("x.png") == 0 and not os.path.exists("new")
+
+
+def test_a_report_may_go_to_standard_error_beside_the_results():
+    make("in/a.dat")
+    both = subprocess.check_output(f"{COMMAND} in --to json --report /dev/stderr -q 2>&1", shell=True, text=True)
+    assert [json.loads(line)["input"] for line in both.splitlines()] == ["in/a.dat"] * 2
 
 
 def test_a_dead_worker_costs_nothing():
@@ -235,33 +306,46 @@ def free_port():
         return probe.getsockname()[1]
 
 
-def test_a_cluster_that_loses_a_worker_gives_the_same_bytes(tmp_path):
+@contextmanager
+def cluster(workers):
+    """Its address, and the processes of the scheduler and the workers, whose folder is not the command's."""
     from distributed import Client
 
-    make_slow(60)
-    run("in", *SLOW, "-o", "local")
     port, dask = free_port(), [str(Path(sys.executable).parent / "dask")]
-    address, local = (
-        f"tcp://127.0.0.1:{port}",
-        ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"],
-    )
-    commands = [["scheduler", "--port", str(port), *local]] + [
-        ["worker", address, "--nthreads", "1", "--no-nanny", *local]
-    ] * 2
+    address = f"tcp://127.0.0.1:{port}"
+    local = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+    commands = [["scheduler", "--port", str(port), *local]]
+    commands += [["worker", address, "--nthreads", "1", "--no-nanny", *local] for _ in range(workers)]
     os.mkdir("elsewhere")
     servers = [subprocess.Popen(dask + command, cwd="elsewhere", stderr=subprocess.DEVNULL) for command in commands]
     try:
         with Client(address, timeout=60) as client:
-            client.wait_for_workers(2, timeout=60)
-        with started("in", *SLOW, "-o", "out", "--scheduler", address) as process:
-            servers[-1].kill()
-            assert len(visible("out")) < 60
-            assert process.wait(100) == 0, process.stderr.read()
+            client.wait_for_workers(workers, timeout=60)
+        yield address, servers
     finally:
         for server in servers:
             server.kill()
             server.wait()
-    assert visible("out") == visible("local") and len(names_in("out")) == 61
+
+
+def test_a_cluster_that_loses_a_worker_gives_the_same_bytes():
+    make_slow(60)
+    Path("in/007.pgw").write_text("1 0 0 -1 0 0")
+    run("in", *SLOW, "-o", "local")
+    with cluster(2) as (address, servers), started("in", *SLOW, "-o", "out", "--scheduler", address) as process:
+        servers[-1].kill()
+        assert len(visible("out")) < 60
+        assert process.wait(100) == 0, process.stderr.read()
+    assert visible("out") == visible("local") and "007.pgw" in visible("out") and len(names_in("out")) == 62
+
+
+def test_a_lost_scheduler_is_named():
+    make_slow(60)
+    with cluster(1) as (address, servers), started("in", *SLOW, "-o", "out", "--scheduler", address) as process:
+        servers[0].kill()
+        assert process.wait(100) == 1
+        message, hint = process.stderr.read().splitlines()
+    assert f"scheduler at {address} was lost" in message and "--resume" in hint and "version" not in hint
 
 
 def test_an_unreachable_scheduler_and_a_missing_extra(monkeypatch):

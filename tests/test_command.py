@@ -149,13 +149,14 @@ def on_a_terminal(*args):
 def test_terminals():
     status, seen = on_a_terminal()
     assert status == 0 and b"maxpool:2:stride=1" in seen
+    assert on_a_terminal("-o", "a.png")[0] == 2
     for args in ([SHAPES], [GRID, "--to", "png"]):
         status, seen = on_a_terminal(*args)
         assert status == 2 and b"-o -" in seen
     assert on_a_terminal(GRID, "--to", "png", "-o", "-")[1].startswith(b"\x89PNG")
 
 
-@pytest.mark.parametrize(("number", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 143)])
+@pytest.mark.parametrize(("number", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 143), (signal.SIGHUP, 129)])
 def test_interruption_leaves_nothing(number, status):
     np.save("a.npy", np.zeros((4000, 4000), "f4"))
     with subprocess.Popen([COMMAND, "a.npy", "median:41", "-o", "b.npy"], stderr=subprocess.PIPE) as process:
@@ -164,6 +165,20 @@ def test_interruption_leaves_nothing(number, status):
         time.sleep(0.05)
         process.send_signal(number)
         assert (process.wait(20), process.stderr.read(), names_in()) == (status, b"", ["a.npy"])
+
+
+def test_nohup_is_respected():
+    os.mkfifo("pipe")
+    with subprocess.Popen(["nohup", COMMAND, "pipe", "-o", "a.dat"], stdout=subprocess.DEVNULL) as process:
+        with open("pipe", "w") as pipe:  # opens once the command has
+            process.send_signal(signal.SIGHUP)
+            pipe.write(POOLED)
+        assert process.wait(20) == 0 and Path("a.dat").read_text() == POOLED
+
+
+def test_a_closed_standard_output_is_an_error():
+    result = subprocess.run(f"{COMMAND} {GRID} -o out/ --report - >&-", shell=True, capture_output=True, text=True)
+    assert result.returncode == 1 and "standard output is closed" in result.stderr
 
 
 def huge_headers():
@@ -239,11 +254,19 @@ def test_pipeline_files():
         ("box:3:border=m", ["mirror"]),
         ("conv:@ke", ["@kernel.dat"]),
         ("--to we", ["webp"]),
+        ("--to=w", ["webp"]),
+        ("--missing=", ["spread", "skip", "fill"]),
     ],
 )
-def test_completion_in_bash(line, offered):
+@pytest.mark.parametrize("compopt", ["compopt() { :; }", "enable -n compopt"])  # macOS's Bash has none
+def test_completion_in_bash(line, offered, compopt):
     Path("kernel.dat").touch()
-    script = f"""eval "$(_POOLCONV_COMPLETE=bash_source {COMMAND})"; compopt() {{ :; }}
+    script = f"""{compopt}; eval "$(_POOLCONV_COMPLETE=bash_source {COMMAND})"
         COMP_LINE='poolconv {line}'; COMP_POINT=${{#COMP_LINE}}
         _poolconv_completion {COMMAND}; echo "${{COMPREPLY[@]}}" """
-    assert subprocess.check_output(["bash", "-c", script], text=True).split() == offered
+    assert subprocess.check_output(["bash", "-c", script], text=True, stderr=subprocess.STDOUT).split() == offered
+
+
+def test_without_compopt_bash_still_completes_paths():
+    script = f'enable -n compopt; eval "$(_POOLCONV_COMPLETE=bash_source {COMMAND})"; complete -p poolconv'
+    assert "-o default" in subprocess.check_output(["bash", "-c", script], text=True)

@@ -157,7 +157,7 @@ def test_a_rotated_position_follows_a_crop():
     place = Affine(3, 1, 100, 2, -4, 200)
     by_gdal("in.png", "PNG", None, place)
     write("in.png", "out.jpg", "crop:top=1:left=2 maxpool:2")
-    assert seen_by_gdal("out.jpg")[0] == place * Affine.translation(2, 1) * Affine.scale(2)
+    assert seen_by_gdal("out.jpg")[0] == Affine(6, 2, 107, 4, -8, 200)
     write("out.jpg", "back.tif")
     assert seen_by_gdal("back.tif")[0] == seen_by_gdal("out.jpg")[0]
 
@@ -199,7 +199,7 @@ def test_a_system_that_cannot_be_carried_is_named(system, target):
 def test_old_sidecars_never_misplace_a_new_file():
     by_gdal("in.tif")
     picture("plain.png")
-    for target in ("out.png", "out.webp", "out.pgm"):
+    for target in ("out.pgm", "out.png", "out.webp"):
         write("in.tif", target)
         write("plain.png", target, overwrite=True)
     write("in.tif", "out.asc")

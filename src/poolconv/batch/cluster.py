@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import logging
 import os
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from concurrent.futures import CancelledError
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from poolconv.batch.scheduling import CrashError
@@ -24,7 +25,7 @@ class Cluster:
             raise UsageError(
                 "--scheduler needs the extra poolconv[cluster]", "add it with: pip install distributed"
             ) from None
-        logging.getLogger("distributed").setLevel(logging.CRITICAL)
+        logging.disable(logging.CRITICAL)  # Dask and its event loop log tracebacks for what we report in one line
         self.distributed, self.address = distributed, address
         self.work = work._replace(folder=os.getcwd())
         try:
@@ -34,8 +35,9 @@ class Cluster:
                 f"cannot reach a Dask scheduler at {address}",
                 "start one with `dask scheduler`, and give the address that it prints",
             ) from error
-        self._await_workers()
-        self.width = max(sum(self.client.nthreads().values()), 1)
+        with self._failures():
+            self._await_workers()
+            self.width = max(sum(self.client.nthreads().values()), 1)
 
     def _await_workers(self) -> None:
         try:
@@ -48,29 +50,34 @@ class Cluster:
     def submit(self, tasks: Sequence[Task]) -> Any:
         # A closure, so that Dask does not look for keys of its own among the file names.
         work = self.work
-        try:
+        with self._failures():
             return self.client.submit(lambda: run_tasks(work, tasks), pure=False)
-        except Exception as error:
-            raise self._failure(error) from error
 
     def result(self, future: Any) -> list[Outcome]:
-        while True:
-            try:
+        with self._failures():
+            while True:
                 with suppress(TimeoutError):
                     return future.result(timeout=_WORKER_SECONDS)
                 self._await_workers()
-            except self.distributed.KilledWorker:
-                raise CrashError from None
-            except DataError:
-                raise
-            except Exception as error:
-                raise self._failure(error) from error
 
-    def _failure(self, error: Exception) -> DataError:
-        return DataError(
-            f"the cluster at {self.address} failed ({type(error).__name__}: {error})",
-            "every worker needs this version of poolconv; --resume goes on from here",
-        )
+    @contextmanager
+    def _failures(self) -> Iterator[None]:
+        try:
+            yield
+        except self.distributed.KilledWorker:
+            raise CrashError from None
+        except DataError:
+            raise
+        except Exception as error:
+            if self.client.status != "running" or isinstance(error, (CancelledError, OSError)):
+                raise DataError(
+                    f"the connection to the scheduler at {self.address} was lost",
+                    "once it is running again, --resume goes on from here",
+                ) from error
+            raise DataError(
+                f"the cluster at {self.address} failed ({type(error).__name__}: {error})",
+                "every worker needs this version of poolconv; --resume goes on from here",
+            ) from error
 
     def restart(self) -> None:
         """The scheduler gives a dead worker's tasks to the others by itself."""

@@ -43,7 +43,7 @@ def place_of(path: str, real_folder: Callable[[str], str] = os.path.realpath) ->
         if not identity(int(number)):  # standard output and error may well share a pipe or a terminal
             return number
         path = f"/dev/fd/{number}"
-    folder, name = os.path.split(_followed(path))
+    folder, name = os.path.split(_followed(path.rstrip(os.sep) or path))
     return normalize("NFD", os.path.join(real_folder(folder), name)).casefold()
 
 

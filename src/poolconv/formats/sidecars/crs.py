@@ -40,7 +40,7 @@ _DATUMS = {
     "WGS84": _WGS_84,
     "NAD83": _Datum(4269, "North_American_1983", "NAD_1983", _GRS_80, 26900, range(1, 24)),
     "NAD27": _Datum(
-        4267, "North_American_1927", "NAD_1927", '"Clarke_1866",6378206.4,294.9786982', 26700, range(1, 23)
+        4267, "North_American_1927", "NAD_1927", '"Clarke_1866",6378206.4,294.978698213898', 26700, range(1, 23)
     ),
     "ETRS89": _Datum(4258, "ETRS_1989", "ETRS_1989", _GRS_80, 25800, range(28, 38)),
 }

@@ -8,6 +8,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from poolconv.errors import DataError
+from poolconv.formats.decoding import decoding
 from poolconv.formats.registry import EXTENSIONS, extension_of, stem_of
 from poolconv.formats.sidecars.names import AUX, PRJ, binding_names, first_present, names_beside, present
 from poolconv.formats.sidecars.read import Auxiliary, read_auxiliary
@@ -16,6 +17,7 @@ from poolconv.runtime.files import Identity, discard, drafting, identity, is_str
 
 # Formats that poolconv does not read, and whose files keep their coordinate system in a .prj.
 _OTHER_USERS_OF_PRJ = ("shp", "bil", "bip", "bsq", "flt", "grd", "sdat", "dxf", "dwg", "las")
+_POSITION_TAGS = (33922, 34264)  # GeoTIFF's tiepoints and transformation
 
 
 class Permission(NamedTuple):
@@ -114,6 +116,19 @@ def _others_described(name: str, path: str) -> list[str]:
         if is_prj:
             return name in binding_names(other)
         worlds = names_beside(other).world
-        return name in worlds and not first_present(worlds[: worlds.index(name)])
+        return name in worlds and not first_present(worlds[: worlds.index(name)]) and not _overrides_world_files(other)
 
     return [other for other in files if os.access(other, os.F_OK) and reads_it(other)]
+
+
+def _overrides_world_files(path: str) -> bool:
+    with suppress(DataError):
+        aux = first_present(names_beside(path).aux)
+        if aux and read_auxiliary(aux).geo:
+            return True
+        if EXTENSIONS[extension_of(path)].name == "tiff" and os.path.isfile(path):
+            import tifffile
+
+            with decoding("TIFF", "tifffile"), tifffile.TiffFile(path) as tiff:
+                return any(code in tiff.pages.first.tags for code in _POSITION_TAGS)
+    return False
