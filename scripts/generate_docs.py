@@ -31,19 +31,28 @@ SHOWCASE = {
     "pad": "pad:40:border=reflect",
     "crop": "crop:width=128:height=96:top=40:left=40",
     "resize": "resize:width=32",
+    "add": "add:80,40,0",
+    "subtract": "dilate:5 subtract:input",
+    "multiply": "multiply:1,0.8,0.5",
+    "divide": "gray as:g gaussian:8 as:ground use:g divide:ground",
+    "calc": "gray as:g sobel:x as:dx use:g sobel:y calc:atan2(x,dx)",
     **{name: f"{name}:6" for name in ("maxpool", "minpool", "avgpool", "medianpool", "modepool")},
     **{name: f"gray {name}:6" for name in ("sumpool", "stdpool", "lppool")},
     **{name: f"{name}:7" for name in ("box", "median", "erode", "dilate", "open", "close")},
     **{name: f"gray {name}" for name in ("std", "sobel", "scharr", "prewitt", "canny")},
 }
-NOT_PICTURED = ("project", "flatten")
+NOT_PICTURED = ("project", "flatten", "as", "use", "concat")
 
 
 def showcase():
     for title, stages in families().items():
         yield (
             title,
-            {each.name: SHOWCASE.get(each.name, each.example.word) for each in stages if each.name not in NOT_PICTURED},
+            {
+                each.name: SHOWCASE.get(each.name, each.example.words)
+                for each in stages
+                if each.name not in NOT_PICTURED
+            },
         )
 
 

@@ -14,6 +14,7 @@ from threadpoolctl import threadpool_info
 
 import poolconv
 from poolconv import DataError, Pipeline, UsageError, apply
+from poolconv.settings import Settings
 
 
 @pytest.mark.parametrize(
@@ -125,3 +126,19 @@ def test_a_mask_never_rounds_large_whole_numbers():
     assert_same(apply(np.ma.masked_equal([[2**53 + 1, 3]], 2**53 + 1), ""), [[np.nan, 3]])
     with pytest.raises(DataError, match="9007199254740993"):
         apply(np.ma.masked_equal([[2**53 + 1, 3]], 3), "")
+
+
+def test_options_are_checked_as_parameters_are():
+    for options in ({"keep_metadata": "maybe"}, {"threads": 0}, {"quality": 2.5}, {"range": (5, 1)}, {"shape": 5}):
+        with pytest.raises(UsageError, match="must be"):
+            Pipeline("relu", **options)
+    assert Settings.checked(keep_metadata="false", bare=np.True_, depth=8, max_cells=1e3, range=[0, 1]).changed() == {
+        "bare": True,
+        "depth": "8",
+        "max_cells": 1000,
+        "range": (0, 1),
+    }
+
+
+def test_the_limit_counts_one_frame_of_a_batch():
+    assert apply(np.ones((50, 1, 4, 4)), "normalize pad:1", max_cells=36, layout="chw").shape == (50, 1, 6, 6)

@@ -90,7 +90,9 @@ def test_imagemagick_equivalents_parse():
     assert [str(Pipeline(stages)) for _, stages in equivalents("ImageMagick")][-1] == "transpose flip:x"
 
 
-LAYERS = "errors deferred value_kinds model settings runtime formats engine stages pipeline job report batch api cli"
+LAYERS = (
+    "errors deferred value_kinds model settings runtime formats engine stages pipeline planner job report batch api cli"
+)
 
 
 def test_imports_go_one_way():

@@ -6,11 +6,19 @@ from helpers import TYPES, assert_same, random_values, strips_of
 from hypothesis import given
 from hypothesis import strategies as st
 
-from poolconv import PoolconvError, UsageError, apply
+from poolconv import DataError, Pipeline, PoolconvError, UsageError, apply
+from poolconv.engine.loop import Loop
+from poolconv.engine.loops.sliding import slide_block
+from poolconv.engine.steps.windowed import windowed
+from poolconv.engine.window import Window
 from poolconv.formats.arrays import from_array
-from poolconv.pipeline import parse, plan
+from poolconv.model.spec import Change
+from poolconv.pipeline import parse
+from poolconv.planner import Inputs, plan
+from poolconv.report.reference import listing
+from poolconv.runtime.strips import collect
 from poolconv.settings import Settings
-from poolconv.stages import STAGES, parse_word
+from poolconv.stages import STAGES, Stage, parse_word
 
 MORE = [
     "maxpool:3:pad=1:stride=2:ceil",
@@ -32,8 +40,17 @@ MORE = [
     "colormap:jet:range=0,9",
     "pad:2:value=-1",
     "filter:0,1,0",
+    "add:1,2,3",
+    "as:a abs add:1 as:b use:a divide:b",
+    "calc:hypot(c1,c2)/(1+abs(x))",
+    "concat:7",
+    "avgpool:1x2x2",
+    "gaussian:1x1x1",
+    "median:3x3x3",
+    "dilate:3x3x3:shape=disk",
+    *(f"project:{how}:axis=c" for how in ("max", "sum", "mean", "median", "std")),
 ]
-WORDS = [stage.example.word for stage in STAGES.values()] + MORE
+WORDS = [stage.example.words for stage in STAGES.values()] + MORE
 GLOBAL = ("global", "adaptive", "normalize", "threshold:otsu", "colormap:gray", "canny", "resize:width=2", "flatten")
 
 every_word = pytest.mark.parametrize("word", WORDS)
@@ -52,8 +69,8 @@ def grid_from(text):
 @pytest.mark.parametrize("name", STAGES)
 def test_the_worked_example_holds(name):
     example = STAGES[name].example
-    assert example.word.partition(":")[0] == name
-    assert_same(apply(grid_from(example.given), example.word, layout="chw").round(3), grid_from(example.result))
+    assert name in [word.partition(":")[0] for word in example.words.split()]
+    assert_same(apply(grid_from(example.given), example.words, layout="chw").round(3), grid_from(example.result))
 
 
 @every_word
@@ -63,7 +80,7 @@ def test_the_plan_is_what_happens(word, dtype, alpha):
     values = sample(word, dtype, alpha)
     values.flags.writeable = False
     settings = Settings(white=255, alpha="last" if alpha else "coverage")
-    *_, grid = plan(from_array(values, "chw"), parse([(word, "")]), settings)
+    *_, grid = plan(Inputs(from_array(values, "chw")), parse([(each, "") for each in word.split()]), settings)
     spec = grid.frames[0].spec
     block = grid.frames[0].open()(0, spec.rows)
     assert (block.shape, block.dtype) == (spec.shape, spec.dtype)
@@ -76,10 +93,9 @@ def test_the_plan_is_what_happens(word, dtype, alpha):
 
 @every_word
 def test_a_stage_prints_and_parses_back(word):
-    call = parse_word(word)
-    again = parse_word(call.spelled_out)
-    assert again.spelled_out == call.spelled_out
-    assert_same(apply(sample(word, "f8"), again.word, white=255), apply(sample(word, "f8"), word, white=255))
+    spelled = [parse_word(each).spelled_out for each in word.split()]
+    assert [parse_word(each).spelled_out for each in spelled] == spelled
+    assert_same(apply(sample(word, "f8"), spelled, white=255), apply(sample(word, "f8"), word, white=255))
 
 
 @every_word
@@ -90,8 +106,8 @@ def test_fused_strips_equal_single_steps(word, dtype):
     for each in words:
         stepwise = apply(stepwise, each, white=255, layout="chw")
     with strips_of(3):
-        fused = apply(values, words, white=255, threads=3)
-        assert_same(fused, apply(values, words, white=255, threads=1))
+        fused = apply(values, " ".join(words), white=255, threads=3)
+        assert_same(fused, apply(values, " ".join(words), white=255, threads=1))
     np.testing.assert_allclose(
         fused, stepwise, atol=np.abs(stepwise).max() * (1e-6 if dtype == "uint8" else 1e-14), rtol=0
     )
@@ -117,17 +133,126 @@ def test_an_opaque_image_stays_opaque(word, dtype, white):
     values = sample(word, dtype, alpha=True)
     values[-1] = white
     result = apply(values, word, white=white, alpha="last", layout="chw")
+    if word in ("shift:0,1", "pad:0x1"):  # what these add is clear
+        assert_same(result[-1], apply(values[-1], word))
+        return
     assert (result[-1] == (255 if word.startswith("colormap") else white)).all()
     plain = apply(values[:-1], word, white=white, layout="chw")
     np.testing.assert_allclose(result[:-1], plain, atol=1e-5 * white)
 
 
+ACROSS_FRAMES = ("project:max", "project:mean", "gaussian:1x1x1", "median:3x3x3", "dilate:3x3x3:shape=disk")
+
+
+@pytest.mark.parametrize("word", [word for word in WORDS if word not in ACROSS_FRAMES])
+@pytest.mark.parametrize("layout", ["chw", "hwc"])
+@pytest.mark.parametrize(
+    ("dtype", "options"), [("uint8", {}), ("float32", {}), ("float64", {"missing": "skip", "alpha": "last"})]
+)
+def test_a_batch_equals_its_frames_to_the_bit(word, layout, dtype, options):
+    frames = np.stack([np.roll(sample(word, dtype, bool(options)), 5 * n, 2)[:, :13, :19] for n in range(4)])
+    if options:
+        frames[:, -1] = np.abs(frames[:, -1]) % 255
+        frames[1, 0, 4, 5] = np.nan
+    frames = np.ascontiguousarray(frames.transpose(0, 2, 3, 1) if layout == "hwc" else frames)
+    pipeline = Pipeline(f"{word} sharpen", white=255, layout=layout, **options)
+    assert_same(pipeline(frames), [pipeline(frame) for frame in frames])
+
+
+def check_a_constant_stays_constant(word):
+    """If a stage keeps every constant, as means, medians and extremes do, then holes and alpha do not change that."""
+    channels = len(sample(word, "uint8"))
+    plain = [apply(np.full((3, channels, 20, 22), value), word, white=255, layout="chw") for value in (100.0, 7.0)]
+    if not (np.allclose(plain[0], 100) and np.allclose(plain[1], 7)):
+        return False
+    holed = np.full((3, channels, 20, 22), 100.0)
+    holed[1, :, 9, 10] = holed[0, 0, 0, 0] = np.nan
+    for missing in ("spread", "skip", "fill"):
+        result = apply(holed, word, white=255, missing=missing, layout="chw")
+        np.testing.assert_allclose(result[~np.isnan(result)], 100)
+    alpha = 1 + random_values((3, 1, 20, 22), "uint8") % 255
+    veiled = np.concatenate([np.full_like(holed, 100), alpha], axis=1)
+    result = apply(veiled, word, white=255, alpha="last", layout="chw").transpose(0, 2, 3, 1)
+    np.testing.assert_allclose(result[result[..., -1] > 0][:, :-1], 100)  # a clear pixel has no colour
+    return True
+
+
+def check_missing_is_obeyed_or_refused(word):
+    """Under `fill`, a lone hole spoils no more cells than it covers, or else the stage says that it cannot obey."""
+    values = np.abs(np.stack([sample(word, "float64")] * 3)) + 1
+    values[1, :, 21, 22] = np.nan
+    try:
+        result = apply(values, word, white=255, missing="fill", layout="chw")
+    except DataError as error:
+        assert "--missing" in str(error)
+    else:
+        copies = -(-result[0, 0].size // values[0, 0].size) * max(result.shape[1], values.shape[1])
+        assert np.isnan(result).sum() <= copies
+
+
+# The docs name these as the stages that always spread.
+SIGNED_KERNELS = ("conv", "sobel", "scharr", "prewitt", "laplacian", "dog", "unsharp", "sharpen", "emboss", "canny")
+
+
+def test_a_constant_stays_constant():
+    kept = {word for word in WORDS if check_a_constant_stays_constant(word)}
+    assert kept >= {"avgpool:2", "gaussian:0.5", "median:5", "project:mean", "resize:width=2", "gaussian:1x1x1"}
+
+
+@pytest.mark.parametrize("word", [word for word in WORDS if not word.startswith(SIGNED_KERNELS)])
+def test_missing_is_obeyed_or_refused(word):
+    check_missing_is_obeyed_or_refused(word)
+
+
+def declare_geometric_mean(monkeypatch, **claims):
+    class GeometricMean(Loop):
+        def __init__(self, spec, fit):
+            super().__init__(spec, fit)
+            self.result, self.takes = spec.averaged(), spec.work
+            vars(self).update(claims)
+
+        def __call__(self, block):
+            return np.exp(slide_block(np.log(block + 1e-9), self.fit, np.add) / self.fit.area)
+
+    def geomean():
+        return windowed(Window.centred((3,), "reflect"), GeometricMean)
+
+    monkeypatch.setitem(STAGES, "geomean", Stage(geomean, None))
+
+
+def test_the_rules_catch_a_mean_that_is_not_linear(monkeypatch):
+    declare_geometric_mean(monkeypatch, linear_mean=True, absent=0, hides_nan=True)
+    with pytest.raises(AssertionError):
+        check_a_constant_stays_constant("geomean")
+
+
+def test_the_rules_catch_a_loop_that_ignores_missing(monkeypatch):
+    declare_geometric_mean(monkeypatch, always_spreads=True)
+    with pytest.raises(AssertionError):
+        check_missing_is_obeyed_or_refused("geomean")
+
+
+def test_a_loop_that_says_nothing_of_holes_refuses_to_skip_them(monkeypatch):
+    declare_geometric_mean(monkeypatch)
+    assert apply(np.full((3, 3), 4.0), "geomean") == pytest.approx(4)
+    with pytest.raises(DataError, match=r"stage 1 \(geomean\): it cannot obey --missing skip"):
+        apply(np.ones((3, 3)), "geomean", missing="skip")
+
+
+def test_a_stage_in_a_new_module_is_listed(monkeypatch):
+    declare_geometric_mean(monkeypatch)
+    assert "Test_registry\n  geomean" in listing()
+
+
 @every_word
-def test_a_batch_equals_its_frames(word):
-    frames = np.stack([sample(word, "float64") * scale for scale in (1, -2, 3)])
-    expected = [apply(frame, word, white=255, layout="chw") for frame in frames]
-    if not word.startswith("project"):
-        np.testing.assert_allclose(apply(frames, word, white=255, layout="chw"), expected, rtol=1e-12, atol=1e-10)
+def test_a_stage_that_claims_to_move_pixels_makes_no_new_one(word):
+    values = sample(word, "uint8") // 64
+    *_, grid = plan(Inputs(from_array(values, "chw", 255)), parse([(each, "") for each in word.split()]), Settings())
+    if grid.spec.change == Change.MOVED:
+        pixels = collect(grid.frames[0]).reshape(-1, len(values))
+        assert set(map(tuple, pixels)) <= set(map(tuple, values.reshape(len(values), -1).T))
+    else:
+        assert not word.startswith(("modepool", "flip", "crop", "transpose")) and "nearest" not in word
 
 
 @pytest.mark.parametrize("word", ["flip", "normalize", "open:border=wrap", "open:1", "adaptive-avgpool:2", "project"])
@@ -195,6 +320,9 @@ ODD_VALUES = [
     "2147483647",
     "1e-3",
     "wrap",
+    "2x2x2",
+    "x**x",
+    "input",
 ]
 
 

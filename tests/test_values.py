@@ -125,7 +125,16 @@ def test_alpha_under_other_stages():
     for word in ("sobel", "invert", "median:5", "conv:1,-1:pad=same", "canny", "normalize"):
         assert_same(apply(badge, word)[3], plain[3])
     assert_same(apply(badge, "minpool:3")[3], apply(plain[3], "maxpool:3"))
-    assert_same(apply(badge, "pad:1")[3], np.pad(plain[3], 1, constant_values=255))
+    assert_same(apply(badge, "pad:1")[3], np.pad(plain[3], 1))
+    assert_same(apply(badge, "pad:1:value=9")[3], np.pad(plain[3], 1, constant_values=255))
     assert_same(apply(badge, "transpose")[3], plain[3].T)
     assert_same(apply(badge, "channel:4"), plain[3:])
     assert_same(apply(badge, "gaussian", alpha="data"), apply(plain, "gaussian"))
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "uint16", "float64"])
+def test_whole_pixels_vote_on_a_colour_picture(dtype):
+    red, green, blue = np.eye(3, dtype=dtype) * 200
+    picture = np.array([[red, green, blue, blue], [blue, green, red, green]])
+    assert_same(apply(picture, "modepool:2", layout="hwc", white=255), [[green, blue]])
+    assert_same(apply(picture, "modepool:2", layout="hwc"), np.zeros((1, 2, 3)))

@@ -3,33 +3,42 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from poolconv.deferred import Array
-from poolconv.errors import DataError, UsageError, blame
+from poolconv.engine.graph import Numbers
+from poolconv.errors import DataError, blame
 from poolconv.formats import format_for, open_grid, save_grid
-from poolconv.formats.arrays import axis_order, from_array, to_array
+from poolconv.formats.arrays import from_array, to_array
+from poolconv.job import Job
+from poolconv.model.axes import Axes
 from poolconv.model.blocks import cast
 from poolconv.model.grid import Grid
 from poolconv.model.metadata import Meta
 from poolconv.model.spec import Spec, check_cells
-from poolconv.pipeline import parse, plan, split_words
+from poolconv.pipeline import check_names, parse, split_words
+from poolconv.planner import Inputs, result_of
 from poolconv.runtime.files import check_target, writing
-from poolconv.runtime.threads import in_order, running, serial_matrix_products
+from poolconv.runtime.threads import running, serial_matrix_products
 from poolconv.settings import Settings
+from poolconv.stages.operands import NEW_NAME
+from poolconv.value_kinds import COUNT, NUMBER
 
 Path = str | os.PathLike[str]
 
-_GROUP_BYTES = 2 << 20
+Operands = Mapping[str, Any]
+
+_REMEMBERED = ("white", "alpha", "icc", "place", "change", "look", "bands")
 
 
 class _Origin(NamedTuple):
     spec: Spec
     meta: Meta
+    axes: Axes
     layout: str
 
 
@@ -52,47 +61,32 @@ class Raster(np.ndarray[Any, Any]):
 
 
 class Pipeline:
-    """Stage words, parsed once for many arrays."""
+    """Stage words, parsed once for many arrays. `operands` gives names to arrays or numbers, for the stages to read."""
 
-    def __init__(self, stages: str | Sequence[str], *, threads: int | None = None, **options: Any) -> None:
+    def __init__(
+        self,
+        stages: str | Sequence[str],
+        *,
+        threads: int | None = None,
+        operands: Operands | None = None,
+        **options: Any,
+    ) -> None:
         words = split_words(stages) if isinstance(stages, str) else list(stages)
-        if threads is not None and threads < 1:
-            raise UsageError(f"threads is {threads}, but must be at least 1")
-        self._calls = parse([(word, "") for word in words])
-        self._threads, self._options = threads, Settings.checked(**options).changed()
+        self._calls = parse([(word, "") for word in words], names_to_come=True)
+        self._threads = None if threads is None else COUNT.read(threads, "threads")
+        self._operands, self._options = dict(operands or {}), Settings.checked(**options).changed()
 
-    def __call__(self, array: Any, **options: Any) -> Array:
-        """A new array; the one given is left as it is."""
-        settings = Settings.checked(**(self._options | options))
+    def __call__(self, array: Any, *, operands: Operands | None = None, **options: Any) -> Array:
+        """A new array; those given are left as they are."""
+        job = Job(self._calls, Settings.checked(**(self._options | options)))
+        given = self._operands | dict(operands or {})
+        check_names(self._calls, given)
+        source, layout = _as_grid(array, job.settings)
+        named = {name: _as_operand(name, value, job.settings._replace(layout=layout)) for name, value in given.items()}
         mixes = any(weights.values.ndim > 2 for call in self._calls for weights in call.weights)
-        with running(self._threads), serial_matrix_products() if mixes else nullcontext():
-            if self._is_small_frames(array, settings):
-                return self._as_channels(array, settings)
-            return self._run(array, settings)
-
-    def _run(self, array: Any, settings: Settings) -> Array:
-        source, layout = _as_grid(array, settings)
-        *_, result = plan(source, self._calls, settings)
-        return _as_array(result, settings._replace(layout=layout), remember=_origin(array) is not None)
-
-    def _is_small_frames(self, array: Any, settings: Settings) -> bool:
-        batch = type(array) is np.ndarray and array.ndim == 4 and array.size > 0 and len(array) > 1
-        alike = settings.alpha != "last" and all(call.independent for call in self._calls)
-        return batch and alike and array[0].nbytes < _GROUP_BYTES
-
-    def _as_channels(self, array: Array, settings: Settings) -> Array:
-        """Planning a small frame costs more than computing it, so many run as the channels of one."""
-        order = axis_order(array.shape, settings.layout)
-        planes = array.transpose(order).transpose(0, 3, 1, 2)
-        step = _GROUP_BYTES // array[0].nbytes
-        groups = [planes[start : start + step] for start in range(0, len(planes), step)]
-
-        def run(group: Array) -> Array:
-            return self._run(group.reshape(-1, *group.shape[2:]), settings._replace(layout="chw"))
-
-        result = np.concatenate(list(in_order(run, groups, len(groups))))
-        result = result.reshape(*planes.shape[:2], *result.shape[1:])
-        return np.ascontiguousarray(result.transpose(0, 2, 3, 1)) if settings.layout == "hwc" else result
+        with running(self._threads), serial_matrix_products() if mixes else nullcontext(), job.open_operands() as files:
+            result = job.result(Inputs(source, named | files))
+            return _as_array(result, job.settings._replace(layout=layout), remember=_origin(array) is not None)
 
     apply = __call__
 
@@ -112,7 +106,7 @@ def read(path: Path, **options: Any) -> Raster:
     """A file's values: (rows, columns), with channels and then frames in front if it has several."""
     settings = Settings.checked(**options)
     with open_grid(os.fspath(path), settings) as source:
-        [grid] = plan(source, (), settings)
+        grid = result_of(Inputs(source), (), settings)
         return _as_array(grid, settings, remember=True)  # type: ignore[return-value]
 
 
@@ -123,13 +117,26 @@ def write(path: Path, array: Any, *, to: str | None = None, overwrite: bool = Fa
     check_target(name, overwrite, ())
     with blame(name):
         source, layout = _as_grid(array, settings)
-        [grid] = plan(source, (), settings)
+        grid = result_of(Inputs(source), (), settings)
         with writing(name, overwrite) as file:
             return [note.text for note in save_grid(grid, file, extension, settings._replace(layout=layout))]
 
 
 def _origin(array: Any) -> _Origin | None:
     return array._origin if isinstance(array, Raster) else None
+
+
+def _as_operand(name: str, value: Any, settings: Settings) -> Grid | Numbers:
+    NEW_NAME.read(name, "an operand's name")
+    with blame(name):
+        if isinstance(value, int | float | np.number) or getattr(value, "ndim", 2) < 2 or _is_flat_list(value):
+            numbers = tuple(NUMBER.read(each, "a number in it") for each in np.ravel(value))
+            return numbers or _as_grid(value, settings)[0]
+        return _as_grid(value, settings)[0]
+
+
+def _is_flat_list(value: Any) -> bool:
+    return isinstance(value, list | tuple) and not any(map(np.ndim, value))
 
 
 def _as_grid(array: Any, settings: Settings) -> tuple[Grid, str | None]:
@@ -144,12 +151,11 @@ def _as_grid(array: Any, settings: Settings) -> tuple[Grid, str | None]:
         raise DataError(f"the array has the shape {values.shape}, but must have 2 to 4 axes")
     origin = _origin(array)
     layout = origin.layout if origin else settings.layout
-    grid = from_array(values, layout, *((origin.spec.white, origin.spec.alpha) if origin else ()))
-    check_cells(grid.frames[0].spec.cells, settings.max_cells, "the array")
+    known = {name: getattr(origin.spec, name) for name in _REMEMBERED} if origin else {}
+    grid = from_array(values, layout, **known)
+    check_cells(grid.spec.cells, settings.max_cells, "the array")
     if origin:
-        known = {name: getattr(origin.spec, name) for name in ("icc", "place", "change", "look", "bands")}
-        frames = [frame._replace(spec=frame.spec._replace(**known)) for frame in grid.frames]
-        grid = Grid(frames, origin.meta.with_origin(array_axes=values.ndim))
+        grid = grid._replace(meta=origin.meta.with_origin(array_axes=values.ndim), named_axes=origin.axes)
     return grid, layout
 
 
@@ -158,5 +164,5 @@ def _as_array(grid: Grid, settings: Settings, remember: bool) -> Array:
     if not remember:
         return values
     raster = values.view(Raster)
-    raster._origin = _Origin(grid.frames[0].spec, grid.meta, settings.layout or "chw")
+    raster._origin = _Origin(grid.spec, grid.meta, grid.named_axes, settings.layout or "chw")
     return raster

@@ -44,7 +44,8 @@ def blame(place: str) -> Iterator[None]:
     except _PlacedError:
         raise
     except PoolconvError as error:
-        error.message = f"{place}: {error.message}"
+        if not error.message.startswith(f"{place}: "):
+            error.message = f"{place}: {error.message}"
         raise
     except MemoryError:
         raise DataError(f"{place}: not enough memory") from None

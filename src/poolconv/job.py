@@ -2,20 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+import os
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from typing import BinaryIO, NamedTuple
 
+from poolconv.deferred import Array
+from poolconv.errors import DataError, PoolconvError, blame
 from poolconv.formats import Note, open_grid, save_grid
+from poolconv.model.frames import Frame, Rows
 from poolconv.model.grid import Grid
-from poolconv.pipeline import plan
+from poolconv.planner import Inputs, plan, result_of
 from poolconv.settings import Settings
 from poolconv.stages import Call
+from poolconv.stages.operands import Operand
 
 
 class Job(NamedTuple):
     calls: tuple[Call, ...]
     settings: Settings
+    folder: str = ""  # what operands' paths start from, on a worker whose own folder is another
 
     @property
     def kernel_paths(self) -> list[str]:
@@ -24,18 +31,58 @@ class Job(NamedTuple):
     @property
     def operand_paths(self) -> list[str]:
         """The files that stages read as second inputs."""
-        return []
+        return list(dict.fromkeys(each.path for call in self.calls for each in call.given(Operand) if each.path))
 
     @contextmanager
-    def open(self, path: str) -> Iterator[Grid]:
+    def open(self, path: str) -> Iterator[Inputs]:
         """The input, and whatever else the stages read. Errors that arise while it is open name the file."""
-        with open_grid(path, self.settings) as source:
-            yield source
+        with self.open_operands() as operands, open_grid(path, self.settings) as source:
+            yield Inputs(source, operands)
 
-    def result(self, source: Grid) -> Grid:
+    @contextmanager
+    def open_operands(self) -> Iterator[dict[str, Grid]]:
+        # The stack is closed from outside, since an open file takes the blame for any error that passes through it.
+        stack = ExitStack()
+        try:
+            yield {f"@{path}": self._operand(os.path.join(self.folder, path), stack) for path in self.operand_paths}
+        except BaseException:
+            with suppress(PoolconvError):
+                stack.close()
+            raise
+        stack.close()
+
+    def _operand(self, path: str, stack: ExitStack) -> Grid:
+        """`--frame` and `--series` pick from an operand too, where it has more than one."""
+        whole = self.settings._replace(frame=None)
+        try:
+            grid = stack.enter_context(open_grid(path, whole._replace(series=None)))
+        except DataError:
+            if not whole.series:
+                raise
+            grid = stack.enter_context(open_grid(path, whole))
+        with blame(path):
+            grid = grid.picked(self.settings.frame) if self.settings.frame and len(grid.frames) > 1 else grid
+        return grid._replace(frames=[frame._replace(open=partial(_opened, frame, path)) for frame in grid.frames])
+
+    def plan(self, inputs: Inputs, after: Callable[[Grid], Grid] = lambda grid: grid) -> Iterator[Grid]:
+        return plan(inputs, self.calls, self.settings, after)
+
+    def result(self, inputs: Inputs) -> Grid:
         """Checked, but not yet computed."""
-        *_, result = plan(source, self.calls, self.settings)
-        return result
+        return result_of(inputs, self.calls, self.settings)
 
     def save(self, result: Grid, file: BinaryIO, extension: str, **facts: object) -> list[Note]:
-        return save_grid(result, file, extension, self.settings, **facts, pipeline=[call.word for call in self.calls])
+        notes = save_grid(result, file, extension, self.settings, **facts, pipeline=[call.word for call in self.calls])
+        return [*(Note("assumed", text) for text in result.notes), *notes]
+
+
+def _opened(frame: Frame, path: str) -> Rows:
+    """A frame's rows, with the file's name on any error."""
+    with blame(path):
+        rows = frame.open()
+
+    def named_rows(start: int, stop: int) -> Array:
+        with blame(path):
+            return rows(start, stop)
+
+    return named_rows

@@ -1,107 +1,117 @@
-"""Steps and their fusion. A step turns one lazy frame into another; steps that work on rows join a single run, so
-that a strip passes through all of them while it is still in cache."""
+"""Steps. A step maps a grid to a grid by adding nodes to the graph behind it, and computes nothing."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from poolconv.deferred import Array, np
+from poolconv.engine.nodes import Computed, Node, Recipe
+from poolconv.engine.ops import Apply, Op, RowOp, WholeOp
 from poolconv.errors import blame
-from poolconv.model.grid import Frame, Rows, rows_of
-from poolconv.model.spec import MAX_CELLS, Spec, check_cells
+from poolconv.model.frames import Frame, Rows, as_frames, distinct
+from poolconv.model.grid import Grid
+from poolconv.model.spec import Spec, check_cells
 from poolconv.runtime.strips import collect
 
-# A long pipeline's overlaps add up. Past this many rows, it is cheaper to hold a frame and start a new run.
-_LONGEST_OVERLAP = 48
-_LARGEST_HELD_BY_CHOICE = 128 << 20
+Numbers = tuple[float, ...]  # one for all channels, or one for each
 
 
 class Context(NamedTuple):
-    """What a step may know besides its frame."""
+    """What a step may know besides its grid."""
 
-    stage: str = ""  # names the stage in errors that arise while it runs
-    missing: str = "spread"
-    max_held: int = MAX_CELLS
-    max_passing: int = MAX_CELLS  # for frames that only pass through in strips
+    stage: str  # names the stage in errors that arise while it runs
+    missing: str
+    max_held: int  # cells
+    max_passing: int  # for frames that only pass through in strips
+    named: dict[str, Grid | Numbers]  # by name, or by @PATH
+    notes: list[str]
 
-
-Step = Callable[[Frame, Context], Frame]
-
-
-class RowOp(NamedTuple):
-    """Makes rows start..stop of its result from the rows of its input that `needs` names."""
-
-    apply: Callable[[Array, int, int], Array]
-    needs: Callable[[int, int], tuple[int, int]] = lambda start, stop: (start, stop)
-    step: float = 1  # input rows a result row
-    extent: float = 1  # input rows under one result row
-    room: float = 1  # the room that it works in, relative to a plain copy of its input
+    def note(self, text: str) -> None:
+        """Tell the user, once. A step may do so while it is planned or while it runs."""
+        if (line := f"{self.stage}: {text}") not in self.notes:
+            self.notes.append(line)
 
 
-Link = Callable[[Frame], Rows]  # from an open frame to the rows of the next
+Step = Callable[[Grid, Context], Grid]
 
 
-class _Run:
-    """Opens a frame's steps in a loop: by recursion, a long pipeline would overflow the stack."""
-
-    def __init__(self, source: Frame, links: tuple[tuple[Frame, Link], ...]) -> None:
-        self.source, self.links = source, links
-
-    def __call__(self) -> Rows:
-        rows = self.source.open()
-        for given, link in self.links:
-            rows = link(given.reading(rows))
-        return rows
+def node_of(grid: Grid) -> Node:
+    if isinstance(grid.frames, Computed):
+        return grid.frames.node
+    frames = as_frames(grid.frames)
+    return Node(frames.specs, (), frames)
 
 
-def derived(frame: Frame, spec: Spec, link: Link) -> Frame:
-    run = frame.open if isinstance(frame.open, _Run) else _Run(frame, ())
-    return Frame(spec, _Run(run.source, (*run.links, (frame, link))))
+def with_node(grid: Grid, node: Node) -> Grid:
+    largest = max(grid.largest, *(spec.cells for spec in distinct(node.specs)))
+    return grid._replace(frames=Computed(node), largest=largest, indices=None)
 
 
-def fuse(frame: Frame, context: Context, spec: Spec, op: RowOp) -> Frame:
-    check_cells(spec.cells, context.max_passing, "the result")
-    given = frame.spec
-    overlap = max(0, op.extent - op.step)
-    if overlap and frame.overlap > _LONGEST_OVERLAP and given.rows * given.row_bytes < _LARGEST_HELD_BY_CHOICE:
-        frame = held(frame, context._replace(max_held=given.cells))
-
-    def link(opened: Frame) -> Rows:
-        given_rows = opened.open()
-
-        def rows(start: int, stop: int) -> Array:
-            block = given_rows(*op.needs(start, stop))
-            with blame(context.stage):
-                return op.apply(block, start, stop)
-
-        return rows
-
-    row_bytes = given.cols * given.channels * max(given.dtype.itemsize, spec.dtype.itemsize)
-    row_cost = max(frame.row_cost, row_bytes * op.room) * op.step
-    return derived(frame, spec, link)._replace(row_cost=row_cost, overlap=(frame.overlap + overlap) / op.step)
+def checked(op: Op, context: Context) -> Op:
+    if isinstance(op, RowOp) and op.apply:
+        check_cells(op.spec.cells, context.max_passing, "the result")
+    return op
 
 
-def whole_frame(frame: Frame, context: Context, spec: Spec, then: Callable[[Array], Rows]) -> Frame:
-    """End the run: `then` sees all of the frame's values, and gives the rows of the result."""
-    check_cells(frame.spec.cells, context.max_held, "the frame, which this stage needs whole,")
+def from_frames(
+    grids: Sequence[Grid], picks: Sequence[Sequence[int]], context: Context, plan: Callable[..., Op]
+) -> Node:
+    """Frame i is made from frame picks[k][i] of each grid k. `plan` gets their specs, once for each different set."""
+    inputs, count = [node_of(grid) for grid in grids], len(picks[0])
+    if all(len(distinct(node.specs)) == 1 for node in inputs):
+        op = checked(plan(*(node.specs[0] for node in inputs)), context)
+        ops, specs = [op] * count, [op.spec] * count
+    else:
+        given = [
+            tuple(node.specs[at] for node, at in zip(inputs, each, strict=True)) for each in zip(*picks, strict=True)
+        ]
+        planned = {each: checked(plan(*each), context) for each in dict.fromkeys(given)}
+        ops = [planned[each] for each in given]
+        specs = [op.spec for op in ops]
 
-    def link(opened: Frame) -> Rows:
-        values = opened.open()(0, opened.spec.rows) if opened.in_memory else collect(opened)
+    def recipe(index: int) -> Recipe:
+        return ops[index], [(place, pick[index]) for place, pick in enumerate(picks)]
+
+    framewise = all(len(node.specs) == 1 or pick == range(count) for node, pick in zip(inputs, picks, strict=True))
+    return Node(specs, inputs, recipe, context.stage, framewise)
+
+
+def each_frame(plan: Callable[[Spec, Context], Op]) -> Step:
+    """The step that does the same to every frame."""
+
+    def step(grid: Grid, context: Context) -> Grid:
+        every = range(len(grid.frames))
+        return with_node(grid, from_frames([grid], [every], context, lambda spec: plan(spec, context)))
+
+    return step
+
+
+def described(describe: Callable[[Spec], Spec]) -> Step:
+    """The same values in the same shape and type, under a new description."""
+    return each_frame(lambda spec, _: RowOp(describe(spec), None))
+
+
+def whole_frame(
+    given: Spec, result: Spec, context: Context, then: Callable[[Array], Rows], for_batch: Apply | None = None
+) -> WholeOp:
+    """`then` sees all of the frame's values, and gives the rows of the result."""
+    check_cells(given.cells, context.max_held, "the frame, which this stage needs whole,")
+
+    def read(frames: Iterator[Frame]) -> Rows:
+        [frame] = frames
+        values = frame.open()(0, given.rows) if frame.in_memory else collect(frame)
+        del frame  # and with it whatever the values were computed from
         with blame(context.stage), np.errstate(all="ignore"):
             return then(values)
 
-    return derived(frame, spec, link)
-
-
-def held(frame: Frame, context: Context) -> Frame:
-    return whole_frame(frame, context, frame.spec, rows_of)._replace(in_memory=True)
+    return WholeOp(result, read, for_batch)
 
 
 def chain(*steps: Step) -> Step:
-    def step(frame: Frame, context: Context) -> Frame:
+    def step(grid: Grid, context: Context) -> Grid:
         for each in steps:
-            frame = each(frame, context)
-        return frame
+            grid = each(grid, context)
+        return grid
 
     return step

@@ -15,8 +15,8 @@ Layer = Callable[[Array], Array]  # derives what is to be gathered from a block 
 class Gather:
     """A way to make each result cell from a set of input cells: a window, a bin, or the frames of a stack."""
 
-    averages = False  # the result is a weighted mean
-    absent: Any = None  # a value that has no effect on the result, where there is one
+    linear_mean = False  # see Loop
+    absent: Any = None
     skipping = False  # layers hold `absent` in place of missing cells
 
     def reduce(self, layer: Layer, weights: bool = False) -> Array:
@@ -58,7 +58,7 @@ def combine(gather: Gather, given: Spec, result: Spec, missing: str) -> Array:
         return np.where(np.isnan(values), gather.absent, values) if skip else values
 
     alpha = None
-    if gather.averages and (skip or given.alpha):
+    if gather.linear_mean and (skip or given.alpha):
         total = gather.reduce(lambda block: filled(block) * coverage(block) if given.alpha else filled(block))
         share = gather.reduce(weight, weights=True)
         # Where nothing has weight, a clear pixel is black, and anything else is missing.

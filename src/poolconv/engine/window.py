@@ -3,19 +3,28 @@ which input cells each result cell needs, and what lies beyond the edge."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import lru_cache
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeVar
 
 from poolconv.deferred import Array, np
-from poolconv.errors import MisfitError
-from poolconv.model.blocks import cast, copy_into, empty_like
+from poolconv.engine.ops import Strip
+from poolconv.errors import MisfitError, counted
+from poolconv.model.blocks import cast, copy_into, empty_like, stacked, unstacked
+from poolconv.model.placement import Track
 from poolconv.model.spec import Spec
 
 MAX_SIDE = 4096
+AS_FRAMES = "--layout nhw reads the first of an array's three axes as frames"
+
+T = TypeVar("T")
 
 Pair = tuple[int, int]
 Sides = tuple[int, int, int, int]  # top, left, bottom, right
-Padding = Sides | Literal["same"]
+Sizes = tuple[int, ...]  # as they were typed: one for every axis, rows and columns, or depth, rows and columns
+Padding = Sizes | Literal["same"]  # with four or six numbers, those before the cells and then those after
+
+DEPTH, ROWS, COLS = -3, -2, -1
 
 # Besides these, "absent" padding holds no cells at all, as in a max pool.
 BORDERS = ("reflect", "mirror", "nearest", "wrap", "zero")
@@ -44,6 +53,18 @@ class Span(NamedTuple):
     def full_reach(self) -> Pair:
         return self.reach(0, self.results)
 
+    @property
+    def pads(self) -> bool:
+        return self.full_reach[0] < 0 or self.full_reach[1] > self.length
+
+    @property
+    def keeps_size(self) -> bool:
+        return self.results == self.length and self.stride == 1
+
+    def moved(self, track: Track) -> Track:
+        """Where the results lie, if the cells lie along `track`."""
+        return track.then((self.extent - self.stride) / 2 - self.before, self.stride, self.extent)
+
     def taps_within(self, low: int, high: int) -> Array:
         """How many cells of each window lie in low..high."""
         starts = np.arange(self.results) * self.stride - self.before
@@ -53,11 +74,12 @@ class Span(NamedTuple):
 
 
 class Fit(NamedTuple):
-    """A window laid on a frame."""
+    """A window laid on a frame, or on a stack of them."""
 
     rows: Span
     cols: Span
     border: str
+    depth: Span = Span(1, 1)
 
     @property
     def size(self) -> Pair:
@@ -65,11 +87,12 @@ class Fit(NamedTuple):
 
     @property
     def area(self) -> int:
-        return self.rows.size * self.cols.size
+        """The cells under one window, in all of its frames."""
+        return self.depth.size * self.rows.size * self.cols.size
 
     @property
     def pads(self) -> bool:
-        return any(span.full_reach[0] < 0 or span.full_reach[1] > span.length for span in self.spans)
+        return self.rows.pads or self.cols.pads or self.depth.pads
 
     @property
     def spans(self) -> tuple[Span, Span]:
@@ -77,93 +100,152 @@ class Fit(NamedTuple):
 
     @property
     def dense(self) -> bool:
-        """A solid window at every cell, as OpenCV's filters have it."""
+        """A solid window at every cell of a frame, as OpenCV's filters have it."""
         return all(span.stride == span.dilation == 1 for span in self.spans)
 
     @property
     def keeps_size(self) -> bool:
-        return all(span.results == span.length and span.stride == 1 for span in self.spans)
+        return self.rows.keeps_size and self.cols.keeps_size and self.depth.keeps_size
+
+    @property
+    def fills(self) -> bool:
+        """Whether padding is a value, and not cells from elsewhere."""
+        return self.border in ("zero", "absent")
 
     def resized(self, spec: Spec) -> Spec:
-        rows, cols = (
-            track.then((span.extent - span.stride) / 2 - span.before, span.stride, span.extent)
-            for track, span in ((spec.place.rows, self.rows), (spec.place.cols, self.cols))
-        )
-        place = spec.place._replace(rows=rows, cols=cols)
+        place = spec.place._replace(rows=self.rows.moved(spec.place.rows), cols=self.cols.moved(spec.place.cols))
         return spec._replace(rows=self.rows.results, cols=self.cols.results, place=place)
+
+    def frames_under(self, level: int) -> list[int]:
+        """The frames under one window, by their place along the depth. Those outside the stack are padding."""
+        low, high = self.depth.reach(level, level + 1)
+        places = range(low, high) if self.fills else _fold(low, high, self.depth.length, self.border).tolist()
+        return list(places[:: self.depth.dilation])
 
     def needs(self, start: int, stop: int) -> Pair:
         """The real rows that result rows start..stop are made from: always at least one."""
         low, high = self.rows.reach(start, stop)
         length = self.rows.length
-        if (low >= 0 and high <= length) or self.border in ("zero", "absent"):
+        if (low >= 0 and high <= length) or self.fills:
             return min(max(low, 0), length - 1), max(min(high, length), 1)
         sources = _fold(low, high, length, self.border)
         return int(sources.min()), int(sources.max()) + 1
 
-    def padded(self, block: Array, start: int, stop: int, fill: Any, dtype: Any, columns: bool = True) -> Array:
-        """From the rows that `needs` named, exactly the cells under result rows start..stop."""
-        first = self.needs(start, stop)[0]
-        block = self._extend(block, 0, first, self.rows.reach(start, stop), fill, dtype)
-        return cast(self._extend(block, 1, 0, self.cols.full_reach, fill, dtype) if columns else block, dtype)
+    @property
+    def pitch(self) -> int:
+        """The rows of a padded frame in a batch: whole strides, so that each frame's windows start alike."""
+        low, high = self.rows.full_reach
+        return -(-(high - low) // self.rows.stride) * self.rows.stride
 
-    def _extend(self, block: Array, axis: int, first: int, reach: Pair, fill: Any, dtype: Any) -> Array:
+    @property
+    def takes_batches(self) -> bool:
+        """Not if padding would make a batch many times as large."""
+        low, high = self.cols.full_reach
+        return self.pitch * (high - low) <= 16 * self.rows.length * self.cols.length
+
+    def padded(self, block: Array, strip: Strip, fill: Any, dtype: Any, columns: bool = True) -> Array:
+        """From the rows that `needs` named, exactly the cells under a strip of the result."""
+        low, high = self.rows.reach(strip.start, strip.stop)
+        if strip.frames > 1:
+            block = self._extend(unstacked(block, strip.frames), self.rows, 0, (low, low + self.pitch), fill, dtype)
+        else:
+            block = self._extend(block, self.rows, self.needs(strip.start, strip.stop)[0], (low, high), fill, dtype)
+        if columns:
+            block = self._extend(block, self.cols, 0, self.cols.full_reach, fill, dtype, across=True)
+        return stacked(cast(block, dtype)) if strip.frames > 1 else cast(block, dtype)
+
+    def within_frames(self, result: Array, strip: Strip) -> Array:
+        """The windows of a padded batch, less those that straddle two frames."""
+        step = self.pitch // self.rows.stride
+        if strip.frames == 1 or step == self.rows.results:
+            return result
+        runs = np.lib.stride_tricks.sliding_window_view(result, self.rows.results, axis=0)
+        return stacked(runs[::step].transpose(0, 3, 1, 2))
+
+    def _extend(
+        self, block: Array, span: Span, first: int, reach: Pair, fill: Any, dtype: Any, across: bool = False
+    ) -> Array:
         def along(index: Any) -> tuple[Any, ...]:
-            return (slice(None),) * axis + (index,)
+            return (..., index, slice(None)) if across else (..., index, slice(None), slice(None))
 
         low, high = reach
-        length = self.spans[axis].length
-        if low >= 0 and high <= length:
+        if low >= 0 and high <= span.length:
             return block[along(slice(low - first, high - first))]
         shape = list(block.shape)
-        shape[axis] = high - low
+        shape[-2 if across else -3] = high - low
         result = empty_like(block, shape, dtype)
-        begin, end = min(max(low, 0), high), max(min(high, length), low)
+        begin, end = min(max(low, 0), high), max(min(high, span.length), low)
         if begin < end:
             copy_into(result[along(slice(begin - low, end - low))], block[along(slice(begin - first, end - first))])
         for edge_low, edge_high in ((low, begin), (end, high)):
             if edge_low < edge_high:
                 edge = along(slice(edge_low - low, edge_high - low))
-                if self.border in ("zero", "absent"):
+                if self.fills:
                     result[edge] = fill
                 else:
-                    result[edge] = block[along(_fold(edge_low, edge_high, length, self.border) - first)]
+                    result[edge] = block[along(_fold(edge_low, edge_high, span.length, self.border) - first)]
         return result
 
 
+def along(sizes: Sequence[T], axis: int) -> T:
+    return sizes[axis if len(sizes) > 1 else 0]
+
+
+def rows_and_cols(sizes: Sequence[T]) -> tuple[T, T]:
+    return along(sizes, ROWS), along(sizes, COLS)
+
+
+def sides_along(pad: Sizes, axis: int) -> Pair:
+    """The padding before the cells and after them."""
+    if len(pad) > 3:
+        return pad[: len(pad) // 2][axis], pad[axis]
+    return along(pad, axis), along(pad, axis)
+
+
 class Window(NamedTuple):
-    size: Pair
-    stride: Pair = (1, 1)
-    dilation: Pair = (1, 1)
-    pad: Padding = (0, 0, 0, 0)
+    size: Sizes
+    stride: Sizes = (1,)
+    dilation: Sizes = (1,)
+    pad: Padding = (0,)
     border: str = "zero"
     ceil: bool = False
     pools: bool = False  # every window must hold a real cell
 
     @classmethod
-    def centred(cls, size: Pair, border: str, mirrored: bool = False) -> Window:
+    def centred(cls, size: Sizes, border: str, mirrored: bool = False) -> Window:
         """A filter's window. As in SciPy, an even one has its extra cell first, or last once mirrored."""
-        larger, smaller = (size[0] // 2, size[1] // 2), ((size[0] - 1) // 2, (size[1] - 1) // 2)
+        size = size if len(size) == 3 else rows_and_cols(size)
+        larger, smaller = tuple(each // 2 for each in size), tuple((each - 1) // 2 for each in size)
         return cls(size, pad=smaller + larger if mirrored else larger + smaller, border=border)
 
-    def fit(self, spec: Spec) -> Fit:
-        fit = Fit(self._span(0, spec.rows), self._span(1, spec.cols), self.border)
-        if min(fit.rows.results, fit.cols.results) < 1:
-            spread = f", dilated to {fit.rows.extent}x{fit.cols.extent}," if self.dilation != (1, 1) else ""
+    @property
+    def axes(self) -> tuple[int, ...]:
+        return (DEPTH, ROWS, COLS) if len(self.size) == 3 else (ROWS, COLS)
+
+    def fit(self, spec: Spec, frames: int = 1) -> Fit:
+        """`frames` is how many lie along the depth."""
+        fit = Fit(self._span(ROWS, spec.rows), self._span(COLS, spec.cols), self.border)
+        deep = DEPTH in self.axes
+        fit = fit._replace(depth=self._span(DEPTH, frames)) if deep else fit
+        if min(fit.rows.results, fit.cols.results, fit.depth.results) < 1:
+            size = "x".join(str(along(self.size, axis)) for axis in self.axes)
+            extent = "x".join(str((fit.depth, *fit.spans)[axis].extent) for axis in self.axes)
+            spread = f", dilated to {extent}," if extent != size else ""
+            room = f"{counted(frames, 'frame')} of {spec.size_text}" if deep else spec.size_text
+            hint = f"use a smaller window, or add {':ceil or ' if self.pools and not self.ceil else ''}:pad"
             raise MisfitError(
-                f"the {self.size[0]}x{self.size[1]} window{spread} does not fit {spec.size_text}",
-                f"use a smaller window, or add {':ceil or ' if self.pools and not self.ceil else ''}:pad",
+                f"the {size} window{spread} does not fit {room}", AS_FRAMES if deep and frames == 1 else hint
             )
         return fit
 
     def _span(self, axis: int, length: int) -> Span:
-        span = Span(length, 0, self.size[axis], self.stride[axis], self.dilation[axis])
+        span = Span(length, 0, along(self.size, axis), along(self.stride, axis), along(self.dilation, axis))
         stride = span.stride
         if self.pad == "same":
             total = max((-(-length // stride) - 1) * stride + span.extent - length, 0)
             before, after = total // 2, total - total // 2
         else:
-            before, after = self.pad[axis], self.pad[axis + 2]
+            before, after = sides_along(self.pad, axis)
         room = length + before + after - span.extent
         results = (room + (stride - 1 if self.ceil else 0)) // stride + 1
         if self.ceil and (results - 1) * stride >= length + before:

@@ -8,10 +8,11 @@ from typing import Any
 from poolconv.deferred import Array, DType, np
 from poolconv.errors import DataError
 from poolconv.model.blocks import all_whole, finite_range, has_missing
-from poolconv.model.grid import Frame, Grid
+from poolconv.model.frames import ArrayFrames, as_frames
+from poolconv.model.grid import Grid
 from poolconv.model.metadata import Meta, Origin
 from poolconv.model.spec import EXACT_FLOAT64, Spec, check_cells
-from poolconv.runtime.strips import collect
+from poolconv.runtime.strips import collect_frames
 from poolconv.settings import Settings
 
 
@@ -31,6 +32,8 @@ def axis_order(shape: Sequence[int], layout: str | None) -> tuple[int, ...]:
             f"the shape {tuple(shape)} may be a colour picture with its channels last",
             "say where the channels are with --layout hwc or --layout chw",
         )
+    if layout == "nhw" and len(shape) == 3:
+        return 1, 2, 3, 0
     return (0, 1, 2, 3) if layout == "hwc" and len(shape) > 2 else (0, 2, 3, 1)
 
 
@@ -38,7 +41,10 @@ def four_axes(shape: Sequence[int]) -> tuple[int, ...]:
     return (1,) * (4 - len(shape)) + tuple(shape)
 
 
-def from_array(values: Array, layout: str | None, white: float | None = None, alpha: bool = False) -> Grid:
+def from_array(
+    values: Array, layout: str | None, white: float | None = None, alpha: bool = False, **known: Any
+) -> Grid:
+    """`known` has further fields of the frames' Spec."""
     order = axis_order(values.shape, layout)
     stack = values.astype(usable_type(values.dtype), copy=False).reshape(four_axes(values.shape)).transpose(order)
     if not len(stack):
@@ -46,7 +52,7 @@ def from_array(values: Array, layout: str | None, white: float | None = None, al
     spec = Spec.of(stack.shape[1:], stack.dtype, alpha=alpha and stack.shape[3] > 1)
     if white is not None:
         spec = _as_picture(spec, stack, white)
-    return Grid([Frame.viewing(spec, frame) for frame in stack], Meta(Origin(array_axes=values.ndim)))
+    return Grid(ArrayFrames(spec._replace(**known), stack), Meta(Origin(array_axes=values.ndim)))
 
 
 def _as_picture(spec: Spec, stack: Array, white: float) -> Spec:
@@ -64,7 +70,12 @@ def _as_picture(spec: Spec, stack: Array, white: float) -> Spec:
 
 def result_shape(grid: Grid, spec: Spec, layout: str | None) -> tuple[int, ...]:
     """As many axes as the input had, or more if the result needs them."""
-    axes = max(grid.meta.origin.array_axes, 4 if len(grid.frames) > 1 else 3 if spec.channels > 1 else 2)
+    if layout == "nhw" and spec.channels == 1 and grid.meta.origin.array_axes < 4:
+        axes = 3 if len(grid.frames) > 1 else max(grid.meta.origin.array_axes, 2)
+        return (len(grid.frames), spec.rows, spec.cols)[-axes:]
+    axes = max(
+        grid.meta.origin.array_axes, 4 if len(grid.frames) > 1 or layout == "nhw" else 3 if spec.channels > 1 else 2
+    )
     if layout == "hwc" and axes > 2:
         return (len(grid.frames), *spec.shape)[-axes:]
     return (len(grid.frames), spec.channels, spec.rows, spec.cols)[-axes:]
@@ -75,8 +86,7 @@ def to_array(grid: Grid, settings: Settings) -> Array:
     check_cells(spec.cells, settings.max_cells, "the result")
     values = np.empty(result_shape(grid, spec, settings.layout), spec.dtype)
     order = axis_order(values.shape, settings.layout or "chw")
-    for frame, target in zip(grid.frames, values.reshape(four_axes(values.shape)).transpose(order), strict=True):
-        collect(frame, target)
+    collect_frames(as_frames(grid.frames), values.reshape(four_axes(values.shape)).transpose(order))
     return values
 
 

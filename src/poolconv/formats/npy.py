@@ -11,12 +11,13 @@ from poolconv.errors import DataError
 from poolconv.formats.arrays import axis_order, four_axes, result_shape, usable_type
 from poolconv.formats.decoding import byte_reader, cut_short, decoding, size_of
 from poolconv.formats.saving import Output
-from poolconv.model.blocks import packed
+from poolconv.model.blocks import packed, stacked, unstacked
+from poolconv.model.frames import ArrayFrames, Frames, as_frames
 from poolconv.model.grid import Frame, Grid
 from poolconv.model.metadata import Meta, Origin
 from poolconv.model.spec import Spec, check_cells
 from poolconv.runtime.files import seekable
-from poolconv.runtime.strips import map_strips
+from poolconv.runtime.strips import ONE_STRIP_BYTES, STRIP_BYTES, all_rows, map_batches, map_strips
 from poolconv.settings import Settings
 
 
@@ -44,22 +45,35 @@ def read(file: BinaryIO, settings: Settings) -> Grid:
     if fortran:
         check_cells(math.prod(shape), settings.max_cells, "this Fortran-order array, which is read whole,")
         stack = cells(0, math.prod(shape)).reshape(sizes, order="F").transpose(order)
-        return Grid([Frame.viewing(spec, frame) for frame in stack], Meta(Origin(array_axes=len(shape))))
-    frames = [_frame(spec, cells, index * spec.cells, interleaved=order[-1] == 3) for index in range(count)]
+        return Grid(ArrayFrames(spec, stack), Meta(Origin(array_axes=len(shape))))
+    frames = _Stored(spec, count, cells, interleaved=order[-1] == 3 or spec.channels == 1)
     return Grid(frames, Meta(Origin(array_axes=len(shape))), streams=True)
 
 
-def _frame(spec: Spec, cells: Callable[[int, int], Array], first: int, interleaved: bool) -> Frame:
-    height, width, channels = spec.shape
+class _Stored(Frames):
+    any_order = True
 
-    def rows(start: int, stop: int) -> Array:
-        count = (stop - start) * width
-        if interleaved or channels == 1:
-            return cells(first + start * width * channels, count * channels).reshape(-1, width, channels)
-        planes = [cells(first + (channel * height + start) * width, count) for channel in range(channels)]
-        return np.stack(planes).reshape(channels, -1, width).transpose(1, 2, 0)
+    def __init__(self, spec: Spec, count: int, cells: Callable[[int, int], Array], interleaved: bool) -> None:
+        self.spec, self.specs, self.cells, self.interleaved = spec, [spec] * count, cells, interleaved
 
-    return Frame(spec, lambda: rows, spec.row_bytes)
+    def frame(self, index: int) -> Frame:
+        (height, width, channels), first = self.spec.shape, index * self.spec.cells
+
+        def rows(start: int, stop: int) -> Array:
+            count = (stop - start) * width
+            if self.interleaved:
+                return self.cells(first + start * width * channels, count * channels).reshape(-1, width, channels)
+            planes = [self.cells(first + (channel * height + start) * width, count) for channel in range(channels)]
+            return np.stack(planes).reshape(channels, -1, width).transpose(1, 2, 0)
+
+        return Frame(self.spec, lambda: rows, self.spec.row_bytes)
+
+    def batch(self, span: range) -> Array:
+        height, width, channels = self.spec.shape
+        values = self.cells(span.start * self.spec.cells, len(span) * self.spec.cells)
+        if self.interleaved:
+            return values.reshape(-1, width, channels)
+        return stacked(values.reshape(-1, channels, height, width).transpose(0, 2, 3, 1))
 
 
 def write_header(file: BinaryIO, shape: tuple[int, ...], dtype: DType) -> None:
@@ -74,8 +88,15 @@ def write(grid: Grid, output: Output) -> None:
     def split(block: Array, start: int) -> tuple[int, list[Array]]:
         return start, [packed(part) for part in np.split(block, planes, axis=2)]
 
+    def in_file_order(batch: tuple[range, Frame]) -> Array:
+        frames = unstacked(all_rows(batch[1]), len(batch[0]))
+        return np.ascontiguousarray(frames if planes == 1 else frames.transpose(0, 3, 1, 2))
+
     with seekable(output.file) as file:
         write_header(file, result_shape(grid, spec, output.settings.layout), spec.dtype)
+        if len(grid.frames) > 1 and spec.rows * spec.row_bytes <= ONE_STRIP_BYTES and grid.largest <= STRIP_BYTES:
+            file.writelines(values.data for values in map_batches(as_frames(grid.frames), in_file_order))
+            return
         origin = file.tell()
         for index, frame in enumerate(grid.frames):
             for start, parts in map_strips(frame, split):

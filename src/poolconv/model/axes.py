@@ -29,3 +29,12 @@ def sliced(axes: Axes, start: int, stop: int) -> Axes:
     if start // size == (stop - 1) // size:
         return (Axis(outer.name, 1, track), *sliced(tuple(inner), start % size, (stop - 1) % size + 1))
     return (Axis("", stop - start),)
+
+
+def lines_along(axes: Axes, position: int) -> list[range]:
+    """The frames that differ only in their place along one axis, for each place along the others."""
+    inner = math.prod(axis.length for axis in axes[position + 1 :])
+    outer, whole = math.prod(axis.length for axis in axes[:position]), axes[position].length * inner
+    return [
+        range(start * whole + offset, (start + 1) * whole, inner) for start in range(outer) for offset in range(inner)
+    ]

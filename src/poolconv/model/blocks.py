@@ -14,12 +14,12 @@ _FEW_CHANNELS = 4
 
 
 def is_interleaved(block: Array) -> bool:
-    return block.strides[1:] == (block.shape[2] * block.itemsize, block.itemsize)
+    return block.strides[-2:] == (block.shape[-1] * block.itemsize, block.itemsize)
 
 
 def empty_planes(shape: Sequence[int], dtype: Any) -> Array:
-    rows, cols, channels = shape
-    return np.empty((channels, rows, cols), dtype).transpose(1, 2, 0)
+    *size, channels = shape
+    return np.empty((channels, *size), dtype).transpose(*range(1, len(shape)), 0)
 
 
 def empty_like(block: Array, shape: Sequence[int], dtype: Any) -> Array:
@@ -29,12 +29,32 @@ def empty_like(block: Array, shape: Sequence[int], dtype: Any) -> Array:
 def copy_into(target: Array, block: Array) -> Array:
     if block.itemsize == 8 and block.dtype.kind != "f" and target.dtype.kind == "f":
         _check_exact(block)
-    if block.shape[2] <= _FEW_CHANNELS and not (is_interleaved(target) and is_interleaved(block)):
-        for channel in range(block.shape[2]):
+    if block.shape[-1] <= _FEW_CHANNELS and not (is_interleaved(target) and is_interleaved(block)):
+        for channel in range(block.shape[-1]):
             target[..., channel] = block[..., channel]
     else:
         target[...] = block
     return target
+
+
+def unstacked(batch: Array, frames: int) -> Array:
+    """A batch, which is frames laid one above another, as a view indexed (frame, row, column, channel)."""
+    return batch.reshape(frames, -1, *batch.shape[1:])
+
+
+def stacked(frames: Array) -> Array:
+    """The reverse of `unstacked`. If that takes a copy, the frames keep their memory order."""
+    if len(frames) == 1:
+        return frames[0]
+    if frames.strides[0] != frames.shape[1] * frames.strides[1]:
+        frames = copy_into(empty_like(frames, frames.shape, frames.dtype), frames)
+    return frames.reshape(-1, *frames.shape[2:])
+
+
+def joined_rows(blocks: Sequence[Array]) -> Array:
+    first = blocks[0]
+    shape = (sum(map(len, blocks)), *first.shape[1:])
+    return np.concatenate(blocks, out=empty_like(first, shape, first.dtype))
 
 
 def cast(block: Array, dtype: Any) -> Array:
@@ -46,8 +66,10 @@ def packed(block: Array) -> Array:
     return block if block.flags.c_contiguous else copy_into(np.empty(block.shape, block.dtype), block)
 
 
-def planar(block: Array) -> Array:
-    return block if block.strides[1] == block.itemsize else copy_into(empty_planes(block.shape, block.dtype), block)
+def planar(block: Array, dtype: Any = None) -> Array:
+    dtype = dtype or block.dtype
+    ready = block.strides[-2] == block.itemsize and block.dtype == dtype
+    return block if ready else copy_into(empty_planes(block.shape, dtype), block)
 
 
 def stack_channels(parts: Sequence[Array], dtype: Any) -> Array:

@@ -1,48 +1,17 @@
-"""The data model. A Grid is frames; a Frame is a description and a way to get rows, and holds no values itself.
-
-A block is some rows of a frame, indexed (row, column, channel), in any memory order. Nobody writes to a block that
-they were given.
-"""
+"""The grid: frames, the axes that they run along, and what their file says about them."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from poolconv.deferred import Array
-from poolconv.errors import DataError
-from poolconv.model.axes import Axes, Axis
+from poolconv.errors import DataError, counted
+from poolconv.model.axes import Axes, Axis, sliced
+from poolconv.model.frames import Frame, Rows, as_frames, distinct, rows_of
 from poolconv.model.metadata import Meta
 from poolconv.model.spec import Spec
 
-Rows = Callable[[int, int], Array]  # (start, stop) -> block; safe to call from several threads
-
-
-class Frame(NamedTuple):
-    """One picture or table. `open` does whatever must precede the first row, such as decoding."""
-
-    spec: Spec
-    open: Callable[[], Rows]
-    row_cost: float = 0  # bytes in the widest step on the way to one row
-    overlap: float = 0  # rows' worth of work that neighbouring strips both do
-    in_memory: bool = False  # once it is open, any rows are a view that costs nothing
-
-    def reading(self, rows: Rows) -> Frame:
-        """This frame, already open."""
-        return self._replace(open=lambda: rows)
-
-    @classmethod
-    def viewing(cls, spec: Spec, values: Array) -> Frame:
-        return cls(spec, lambda: rows_of(values), in_memory=True)
-
-    @classmethod
-    def holding(cls, spec: Spec, load: Callable[[], Array]) -> Frame:
-        """A frame that is decoded whole, and is in memory while it is open."""
-        return cls(spec, lambda: rows_of(load().reshape(spec.shape)), in_memory=True)
-
-
-def rows_of(values: Array) -> Rows:
-    return lambda start, stop: values[start:stop]
+__all__ = ["Frame", "Grid", "Rows", "rows_of"]
 
 
 class Grid(NamedTuple):
@@ -52,17 +21,44 @@ class Grid(NamedTuple):
     largest: int = 0  # cells in the largest frame that may be held on the way to this grid
     named_axes: Axes = ()
     indices: Sequence[Frame] | None = None  # if the frames are the colours of `meta.palette`: the indices behind them
+    notes: Sequence[str] = ()  # from the stages; some are added only as the frames are computed
 
     @property
     def axes(self) -> Axes:
         """What the frames run along: the file's named axes, or else one without a name."""
         return self.named_axes or (Axis("", len(self.frames)),)
 
+    @property
+    def spec(self) -> Spec:
+        """The first frame's."""
+        return as_frames(self.frames).specs[0]
+
+    @property
+    def specs(self) -> list[Spec]:
+        """Each different one."""
+        return distinct(as_frames(self.frames).specs)
+
+    def picked(self, frames: int | tuple[int, int]) -> Grid:
+        """One frame or a range of them, counting from 1. As in NumPy, one takes an axis away and a range keeps it."""
+        first, last = (frames, frames) if isinstance(frames, int) else frames
+        if last > len(self.frames):
+            raise DataError(f"there is no frame {last} among {counted(len(self.frames), 'frame')}")
+        array_axes = self.meta.origin.array_axes
+        if isinstance(frames, int) and (array_axes == 4 or len(self.frames) > 1):
+            array_axes = max(array_axes - 1, 2)
+        return self._replace(
+            frames=self.frames[first - 1 : last],
+            indices=self.indices and self.indices[first - 1 : last],
+            named_axes=sliced(self.axes, first - 1, last),
+            meta=self.meta.with_origin(array_axes=array_axes),
+        )
+
     def uniform(self, reason: str) -> Spec:
         """The description that all frames share."""
-        first = self.frames[0].spec
-        for number, frame in enumerate(self.frames, 1):
-            if (frame.spec.shape, frame.spec.dtype) != (first.shape, first.dtype):
+        first, *others = self.specs
+        for other in others:
+            if (other.shape, other.dtype) != (first.shape, first.dtype):
+                number = as_frames(self.frames).specs.index(other) + 1
                 raise DataError(
                     f"frames 1 and {number} differ in size or type, and {reason}", "pick one with --frame N"
                 )

@@ -124,6 +124,26 @@ class Spec(NamedTuple):
             return self._replace(bounds=bounds)
         return self.computed(bounds, whole, Change.BLENDED)
 
+    def unsigned(self) -> Spec:
+        """Magnitudes of these values, which are no longer shown around a mid-grey."""
+        return self._replace(look="plain") if self.look == "signed" else self
+
+    def beside(self, other: Spec) -> Spec:
+        """These values and the other's together, in a type that holds both."""
+        bounds = (
+            self.bounds
+            and other.bounds
+            and (min(self.bounds[0], other.bounds[0]), max(self.bounds[1], other.bounds[1]))
+        )
+        depths = (self.depth, other.depth)
+        return self._replace(
+            dtype=np.result_type(self.dtype, other.dtype),
+            bounds=bounds,
+            whole=self.whole and other.whole,
+            gaps=self.gaps or other.gaps,
+            depth=self.depth if any(each is None for each in depths) else max(depths, key=lambda each: each.itemsize),  # type: ignore[union-attr]
+        ).changed(other.change)
+
     def two_level(self) -> Spec:
         """The result of a test: 0 or white, in this type if it holds them."""
         levels = self._replace(bounds=(0, 0), whole=True).including(self.full)

@@ -7,16 +7,15 @@ import math
 
 from poolconv.formats.arrays import result_shape
 from poolconv.job import Job
-from poolconv.model.grid import Grid
-from poolconv.pipeline import plan
+from poolconv.planner import Inputs
 from poolconv.report.tables import aligned, shape_text
 
 
-def explanation(source: Grid, job: Job, as_json: bool) -> str:
+def explanation(inputs: Inputs, job: Job, as_json: bool) -> str:
     names = ["input", *(call.spelled_out for call in job.calls)]
     rows, entries = [("", "shape", "type", "receptive field", "total stride", "stage")], []
-    for number, (name, grid) in enumerate(zip(names, plan(source, job.calls, job.settings), strict=True)):
-        spec = grid.frames[0].spec
+    for number, (name, grid) in enumerate(zip(names, job.plan(inputs), strict=True)):
+        spec = grid.spec
         tracks = spec.place.rows, spec.place.cols
         field, stride = [math.ceil(track.field - 1e-9) for track in tracks], [track.step for track in tracks]
         sizes = ("x".join(f"{round(each, 3):.10g}" for each in pair) for pair in (field, stride))

@@ -3,24 +3,18 @@
 from __future__ import annotations
 
 import textwrap
-from itertools import groupby, zip_longest
+from itertools import zip_longest
 
 from poolconv.report.tables import aligned
 from poolconv.stages import STAGES, Stage
 from poolconv.stages.declare import REQUIRED, Parameter, SameAs
 
-FAMILIES = {
-    "pooling": "Pools",
-    "convolution": "Your own kernels",
-    "filters": "Filters",
-    "values": "Values",
-    "colour": "Colour",
-    "geometry": "Geometry",
-}
-
 
 def families() -> dict[str, list[Stage]]:
-    return {FAMILIES[family]: list(stages) for family, stages in groupby(STAGES.values(), lambda stage: stage.family)}
+    found: dict[str, list[Stage]] = {}
+    for stage in STAGES.values():
+        found.setdefault(stage.family, []).append(stage)
+    return found
 
 
 def listing() -> str:
@@ -68,7 +62,7 @@ def markdown() -> str:
 def synopsis(stage: Stage) -> str:
     words = [stage.name]
     for key, each in stage.parameters.items():
-        word = f":{key.upper()}" if each.positional else f":{key}="
+        word = f":{key.upper()}" if each.positional else f":{key.upper() if each.any_key else key}="
         words.append(word if each.default is REQUIRED else f"[{word}]")
     return "".join(words)
 
@@ -82,7 +76,7 @@ def _default(parameter: Parameter, label: str = "") -> str:
 
 def _worked_example(stage: Stage) -> str:
     given, result = _drawn(stage.example.given), _drawn(stage.example.result)
-    arrow = [f"-- {stage.example.word} -->"]
+    arrow = [f"-- {stage.example.words} -->"]
     return aligned(list(zip_longest(given, arrow, result, fillvalue="")))
 
 

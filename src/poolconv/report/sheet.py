@@ -16,6 +16,7 @@ from poolconv.job import Job
 from poolconv.model.blocks import finite_range
 from poolconv.model.grid import Grid
 from poolconv.model.spec import Bounds, Spec
+from poolconv.planner import Inputs
 from poolconv.report.stepwise import results
 from poolconv.report.tables import shape_text
 from poolconv.runtime.strips import collect
@@ -33,10 +34,10 @@ class _Scale(NamedTuple):
     saturates: bool = False
 
 
-def contact_sheet(source: Grid, job: Job, name: str) -> Grid:
+def contact_sheet(inputs: Inputs, job: Job, name: str) -> Grid:
     titles = [f"input: {name}", *(f"{number}. {call.word}" for number, call in enumerate(job.calls, 1))]
     with np.errstate(all="ignore"):
-        panels = [_panel(title, grid) for title, grid in zip(titles, results(source, job), strict=True)]
+        panels = [_panel(title, grid) for title, grid in zip(titles, results(inputs, job), strict=True)]
     lines = -(-len(panels) // _COLUMNS)
     columns = -(-len(panels) // lines)
     height = max(panel.height for panel in panels) + _GAP

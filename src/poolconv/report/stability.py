@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import math
+import sys
 
 from poolconv.deferred import Array, np
 from poolconv.engine.graph import Context
@@ -12,6 +13,8 @@ from poolconv.engine.window import Sides
 from poolconv.errors import DataError, blame
 from poolconv.job import Job
 from poolconv.model.grid import Frame, Grid
+from poolconv.model.spec import Spec
+from poolconv.planner import Inputs
 from poolconv.report.stepwise import results
 from poolconv.report.tables import aligned
 from poolconv.runtime.strips import collect
@@ -19,16 +22,27 @@ from poolconv.runtime.strips import collect
 _SHIFTS = ((0, 1), (1, 0), (1, 1))
 
 
-def changes(source: Grid, job: Job) -> list[float]:
+def changes(inputs: Inputs, job: Job) -> list[float]:
     """For the input and each stage, the mean over the shifts of norm(a - b) / norm(a)."""
-    rows, cols = (min(frame.spec.shape[axis] for frame in source.frames) for axis in (0, 1))
+    rows, cols = (min(spec.shape[axis] for spec in inputs.source.specs) for axis in (0, 1))
     shifts = [(down, right) for down, right in _SHIFTS if down < rows and right < cols]
     if not shifts:
         raise DataError("a single cell cannot be shifted")
-    context = Context(max_passing=max(frame.spec.cells for frame in source.frames))
+    context = Context("", "spread", sys.maxsize, sys.maxsize, {}, [])  # cropping makes nothing larger
 
-    def cropped(sides: Sides) -> Grid:
-        return source._replace(frames=[reframed(lambda _: sides)(frame, context) for frame in source.frames])
+    def cropped(sides: Sides) -> Inputs:
+        """Operands lose the same cells, along the axes where they are as long as the input."""
+
+        def own_sides(spec: Spec) -> Sides:
+            top, left, bottom, right = sides
+            down, across = spec.rows == rows, spec.cols == cols
+            return top * down, left * across, bottom * down, right * across
+
+        operands = {
+            name: reframed(own_sides)(each, context) if isinstance(each, Grid) else each
+            for name, each in inputs.operands.items()
+        }
+        return Inputs(reframed(lambda _: sides)(inputs.source, context), operands)
 
     each_shift = []
     with blame("cropped by one cell for --stability"):
@@ -55,8 +69,8 @@ def _norm(values: Array) -> float:
     return largest and largest * float(np.linalg.norm(values / largest))
 
 
-def stability_report(source: Grid, job: Job, as_json: bool) -> str:
-    found = changes(source, job)
+def stability_report(inputs: Inputs, job: Job, as_json: bool) -> str:
+    found = changes(inputs, job)
     words = [call.word for call in job.calls]
     if as_json:
         first, *rest = (change if math.isfinite(change) else None for change in found)

@@ -15,10 +15,11 @@ def aligned(rows: Sequence[Sequence[str]], indent: str = "") -> str:
 
 
 def shape_text(grid: Grid, size: str = "") -> str:
-    spec = grid.frames[0].spec
+    spec = grid.spec
     parts = [size or f"{spec.rows}x{spec.cols}"]
     if spec.colours > 1 or spec.alpha:
         parts.append(counted(spec.colours, "channel") + " + alpha" * spec.alpha)
     if len(grid.frames) > 1:
-        parts.append(counted(len(grid.frames), "frame"))
+        named = [f"{axis.length} {axis.name}" for axis in grid.axes if axis.length > 1]
+        parts.append(counted(len(grid.frames), "frame") + (f" ({' x '.join(named)})" if len(named) > 1 else ""))
     return ", ".join(parts)

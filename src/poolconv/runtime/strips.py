@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator
+from itertools import chain
 from typing import TypeVar
 
 from poolconv.deferred import Array, np
-from poolconv.model.blocks import copy_into, empty_planes
-from poolconv.model.grid import Frame
+from poolconv.model.blocks import copy_into, empty_planes, unstacked
+from poolconv.model.frames import Frame, Frames
 from poolconv.runtime.threads import in_order, watcher
 
 T = TypeVar("T")
 
 STRIP_BYTES = 2 << 20
+ONE_STRIP_BYTES = STRIP_BYTES // 4  # a frame up to this size is never divided
 _LARGEST_STRIP_BYTES = 8 << 20  # past this, repeating work costs less than the memory does
 _ROWS_PER_OVERLAP = 8
 
@@ -23,7 +25,7 @@ def strip_height(frame: Frame) -> int:
     spec = frame.spec
     row_cost = max(frame.row_cost, spec.row_bytes)
     for_overlap = min(_ROWS_PER_OVERLAP * frame.overlap, max(_LARGEST_STRIP_BYTES / row_cost, 2 * frame.overlap))
-    for_cache = min(STRIP_BYTES / row_cost, max(spec.rows / 8, STRIP_BYTES / 4 / row_cost))
+    for_cache = min(STRIP_BYTES / row_cost, max(spec.rows / 8, ONE_STRIP_BYTES / row_cost))
     height = max(for_cache, for_overlap, 1)
     count = math.ceil(spec.rows / height)
     return math.ceil(spec.rows / (count + count % 2 if count > 1 else 1))  # an even count keeps two cores level
@@ -54,6 +56,36 @@ def collect(frame: Frame, into: Array | None = None) -> Array:
     for _ in map_strips(frame, lambda block, start: copy_into(target[start : start + len(block)], block)):
         pass
     return target
+
+
+def collect_frames(frames: Frames, into: Array) -> None:
+    """Fill an array that is indexed (frame, row, column, channel)."""
+
+    def fill(batch: tuple[range, Frame]) -> None:
+        span, frame = batch
+        if len(span) == 1:
+            collect(frame, into[span.start])
+        else:
+            copy_into(into[span.start : span.stop], unstacked(all_rows(frame), len(span)))
+
+    for _ in map_batches(frames, fill):
+        pass
+
+
+def map_batches(frames: Frames, work: Callable[[tuple[range, Frame]], T]) -> Iterator[T]:
+    """Yield work(batch) for each batch: side by side if the frames allow it, else each with all the threads."""
+    if len(frames) > 1:
+        keep_strip_memory()
+    batches = frames.batches()
+    first = next(batches)
+    count = math.ceil(len(frames) / len(first[0])) if frames.any_order else 1
+    return in_order(work, chain([first], batches), count)
+
+
+def all_rows(frame: Frame) -> Array:
+    """A small frame's values in one go. They may be a view, and must not be written to."""
+    with np.errstate(all="ignore"):
+        return frame.open()(0, frame.spec.rows)
 
 
 def keep_strip_memory() -> None:

@@ -1,7 +1,7 @@
 """All stages. Importing a module of declarations adds them to the registry, in the order that help shows."""
 
 # isort: off
-from poolconv.stages import pooling, convolution, filters, values, colour, geometry  # noqa: F401
+from poolconv.stages import pooling, convolution, filters, values, branches, colour, geometry  # noqa: F401
 
 # isort: on
 from poolconv.stages.declare import STAGES, Stage

@@ -1,4 +1,4 @@
-"""Stages that change the channels."""
+"""Colour: stages that change the channels."""
 
 from __future__ import annotations
 
@@ -6,18 +6,17 @@ from typing import Annotated
 
 from poolconv.deferred import Array, cv2, np, preload_opencv
 from poolconv.engine.colormaps import COLORMAPS, painted
-from poolconv.engine.graph import Context, Step
+from poolconv.engine.graph import Step, chain, described
 from poolconv.engine.statistics import channel_ranges, unit_scaled
 from poolconv.engine.steps.pointwise import Compute, measured, pointwise
 from poolconv.errors import DataError, counted
 from poolconv.model.blocks import cast, has_missing, is_interleaved
-from poolconv.model.grid import Frame
-from poolconv.model.spec import Bounds, Spec
+from poolconv.model.spec import Bounds, Change, Spec
 from poolconv.stages.declare import stage
 from poolconv.value_kinds import COUNT, RANGE, choice
 
 
-@stage("gray", "100 0 | 100 0 | 100 100", "100 11.4", independent=False)
+@stage("gray", "100 0 | 100 0 | 100 100", "100 11.4")
 def gray() -> Step:
     """Colour to grey: 0.299 R + 0.587 G + 0.114 B, unrounded.
 
@@ -29,7 +28,7 @@ def gray() -> Step:
             return spec, lambda values: values
         if spec.colours != 3:
             raise DataError(f"it needs 1 or 3 channels, but there are {spec.colours}", "channel:N picks one")
-        result = spec.computed(spec.bounds).with_colours(1)
+        result = spec.computed(spec.bounds, change=Change.TONED).with_colours(1)
         # In thousandths, 8-bit colours add up exactly, so a grey keeps its value and white stays white.
         weights, divisor = ((299, 587, 114), 1000) if spec.bounds else ((0.299, 0.587, 0.114), 1)
         exact_type = spec.computed(spec.bounds and (0, 1000 * max(map(abs, spec.bounds))), whole=True).dtype
@@ -51,7 +50,7 @@ def gray() -> Step:
     return pointwise(plan)
 
 
-@stage("channel:2", "1 2 | 3 4 | 5 6", "3 4", independent=False)
+@stage("channel:2", "1 2 | 3 4 | 5 6", "3 4")
 def channel(number: Annotated[int, COUNT, "which one, counting from 1"]) -> Step:
     """Keep one channel.
 
@@ -61,17 +60,21 @@ def channel(number: Annotated[int, COUNT, "which one, counting from 1"]) -> Step
     def plan(spec: Spec) -> tuple[Spec, Compute]:
         if number > spec.channels:
             raise DataError(f"there is no channel {number} among {counted(spec.channels, 'channel')}")
-        return spec.with_colours(1) if spec.colours > 1 else spec, lambda values: values[..., number - 1 : number]
+        band = (
+            spec.bands[number - 1] if spec.bands and number <= len(spec.bands) else None if spec.bands else number - 1
+        )
+        picked = spec.with_colours(1)._replace(bands=(band,), change=spec.change).changed(Change.BLENDED)
+        return picked if spec.colours > 1 else spec, lambda values: values[..., number - 1 : number]
 
-    def step(frame: Frame, context: Context) -> Frame:
-        if frame.spec.alpha and number == frame.spec.channels:
-            frame = frame._replace(spec=frame.spec.including(0).including(frame.spec.full)._replace(alpha=False))
-        return pointwise(plan)(frame, context)
+    def alpha_as_colour(spec: Spec) -> Spec:
+        if spec.alpha and number == spec.channels:
+            return spec.including(0).including(spec.full)._replace(dtype=spec.dtype, alpha=False, look="plain")
+        return spec
 
-    return step
+    return chain(described(alpha_as_colour), pointwise(plan))
 
 
-@stage("colormap:gray", "0 1 5", "0 51 255 | 0 51 255 | 0 51 255", independent=False)
+@stage("colormap:gray", "0 1 5", "0 51 255 | 0 51 255 | 0 51 255")
 def colormap(
     name: Annotated[str, choice(*COLORMAPS), "the colour map"] = "viridis",
     *,
@@ -87,7 +90,8 @@ def colormap(
             raise DataError(f"it needs 1 channel, but there are {spec.colours}", "put gray or channel:N first")
         byte = np.dtype(np.uint8)
         dtype = np.dtype(np.float32) if spec.gaps else byte
-        return spec.with_colours(3)._replace(dtype=dtype, white=255, bounds=(0, 255), whole=True, depth=byte)
+        painting = spec.with_colours(3).changed(Change.COMPUTED)
+        return painting._replace(dtype=dtype, white=255, bounds=(0, 255), whole=True, depth=byte, look="plain")
 
     def paint(ends: Bounds, spec: Spec) -> Compute:
         def compute(values: Array) -> Array:

@@ -1,4 +1,4 @@
-"""Stages that take their kernel from the user."""
+"""Your own kernels: stages that take their weights from the user."""
 
 from __future__ import annotations
 
@@ -9,9 +9,9 @@ from poolconv.deferred import Array, np
 from poolconv.engine.graph import Step
 from poolconv.engine.loops.correlate import Correlation, Mixing
 from poolconv.engine.steps.windowed import windowed
-from poolconv.engine.window import MAX_SIDE, Window
+from poolconv.engine.window import MAX_SIDE, Sizes, Window, rows_and_cols
 from poolconv.errors import UsageError
-from poolconv.stages.common import NO_PAD, Border, Dilation, Pad, Stride
+from poolconv.stages.common import Border, Dilation, Pad, Stride
 from poolconv.stages.declare import stage
 from poolconv.stages.parameters import KERNEL, Weights
 from poolconv.value_kinds import COUNT, FLAG, number, word_or
@@ -48,9 +48,9 @@ def _weighing(
 Weighing = Annotated[_Weighing, _weighing]
 
 
-def _checked_size(weights: Array, dilation: tuple[int, int] = (1, 1)) -> tuple[int, int]:
+def _checked_size(weights: Array, dilation: Sizes = (1,)) -> tuple[int, int]:
     size = weights.shape[-2], weights.shape[-1]
-    side = max((cells - 1) * step + 1 for cells, step in zip(size, dilation, strict=True))
+    side = max((cells - 1) * step + 1 for cells, step in zip(size, rows_and_cols(dilation), strict=True))
     if side > MAX_SIDE:
         raise UsageError(f"the kernel spans {side:,} cells, over the limit of {MAX_SIDE:,} a side")
     return size
@@ -60,9 +60,9 @@ def _checked_size(weights: Array, dilation: tuple[int, int] = (1, 1)) -> tuple[i
 def conv(
     weighing: Weighing,
     *,
-    stride: Stride = (1, 1),
-    pad: Pad = NO_PAD,
-    dilation: Dilation = (1, 1),
+    stride: Stride = (1,),
+    pad: Pad = (0,),
+    dilation: Dilation = (1,),
     border: Border = "zero",
     groups: Annotated[int, COUNT, "how many sets the channels are mixed in, for 4-D weights"] = 1,
 ) -> Step:

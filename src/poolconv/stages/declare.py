@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import inspect
+import sys
 from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Any, NamedTuple, TypeVar, get_type_hints
 
 from poolconv.engine.graph import Step
-from poolconv.engine.steps.accumulate import Projection
 from poolconv.value_kinds import Kind
 
 REQUIRED = inspect.Parameter.empty
 
-Builder = TypeVar("Builder", bound=Callable[..., Step | Projection])
+Builder = TypeVar("Builder", bound=Callable[..., Step])
 
 
 class SameAs(NamedTuple):
@@ -31,6 +31,7 @@ class Parameter(NamedTuple):
     meaning: str
     default: Any
     positional: bool  # its value may be given without its key
+    any_key: bool = False  # declared as **name: it takes all keys that no other parameter has, as a dict
 
     @property
     def key(self) -> str:
@@ -40,16 +41,22 @@ class Parameter(NamedTuple):
 class Example(NamedTuple):
     """Grids are written with / between rows, | between channels and || between frames."""
 
-    word: str
+    words: str
     given: str
     result: str
 
 
 class Stage:
-    def __init__(self, function: Callable[..., Step | Projection], example: Example, independent: bool) -> None:
-        self.function, self.example, self.independent = function, example, independent
+    def __init__(self, function: Callable[..., Step], example: Example) -> None:
+        self.function, self.example = function, example
         self.name = function.__name__.rstrip("_").replace("_", "-")
-        self.family = function.__module__.rpartition(".")[2]
+
+    @property
+    def family(self) -> str:
+        """Its heading in the reference: its module's docstring up to the colon, or else the module's name."""
+        module = sys.modules[self.function.__module__]
+        title, colon, _ = (module.__doc__ or "").partition(":")
+        return title if colon else module.__name__.rpartition(".")[2].capitalize()
 
     @property
     def summary(self) -> str:
@@ -67,19 +74,28 @@ class Stage:
     def positional(self) -> Parameter | None:
         return next((parameter for parameter in self.parameters.values() if parameter.positional), None)
 
-    def build(self, values: dict[str, Any]) -> Step | Projection:
-        return _call(self.function, values)
+    @property
+    def keywords(self) -> dict[str, Parameter]:
+        """The parameters that have a key of their own."""
+        return {key: parameter for key, parameter in self.parameters.items() if not parameter.any_key}
+
+    @property
+    def any_key(self) -> Parameter | None:
+        return next((parameter for parameter in self.parameters.values() if parameter.any_key), None)
+
+    def build(self, values: dict[str, Any]) -> Step:
+        more = values[self.any_key.name] if self.any_key else None
+        return _call(self.function, values, more or {})
 
 
 STAGES: dict[str, Stage] = {}
 
 
-def stage(word: str, given: str, result: str, independent: bool = True) -> Callable[[Builder], Builder]:
-    """Declare a stage, with a worked example: `word` turns the grid `given` into `result`. A stage is
-    `independent` if it treats every channel of every frame alike, whatever the others hold."""
+def stage(words: str, given: str, result: str) -> Callable[[Builder], Builder]:
+    """Declare a stage, with a worked example: `words` turn the grid `given` into `result`."""
 
     def register(function: Builder) -> Builder:
-        declared = Stage(function, Example(word, given, result), independent)
+        declared = Stage(function, Example(words, given, result))
         STAGES[declared.name] = declared
         return function
 
@@ -100,16 +116,19 @@ def _parameters(function: Callable[..., Any]) -> Iterator[Parameter]:
     for name, declared in inspect.signature(function).parameters.items():
         kind, *rest = _metadata(function)[name]
         if isinstance(kind, Kind):
-            default = rest[1] if len(rest) > 1 else declared.default
-            yield Parameter(name, kind, rest[0], default, declared.kind is not declared.KEYWORD_ONLY)
+            any_key = declared.kind is declared.VAR_KEYWORD
+            default = None if any_key else rest[1] if len(rest) > 1 else declared.default
+            yield Parameter(name, kind, rest[0], default, declared.kind is declared.POSITIONAL_OR_KEYWORD, any_key)
         else:
             yield from _parameters(kind)
 
 
-def _call(function: Callable[..., Any], values: dict[str, Any]) -> Any:
+def _call(function: Callable[..., Any], values: dict[str, Any], more: dict[str, Any]) -> Any:
+    code = function.__code__
+    named = {
+        name: _metadata(function)[name][0] for name in code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
+    }
     return function(
-        **{
-            name: values[name] if isinstance(kind, Kind) else _call(kind, values)
-            for name, (kind, *_) in _metadata(function).items()
-        }
+        **{name: values[name] if isinstance(kind, Kind) else _call(kind, values, {}) for name, kind in named.items()},
+        **more,
     )

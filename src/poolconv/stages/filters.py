@@ -1,4 +1,4 @@
-"""Named filters, after scipy.ndimage. All keep the size."""
+"""Filters: after scipy.ndimage. All keep the size."""
 
 from __future__ import annotations
 
@@ -9,17 +9,17 @@ from typing import Annotated
 from poolconv.deferred import Array, np
 from poolconv.engine.graph import Step, chain
 from poolconv.engine.loops.canny import canny_edges
-from poolconv.engine.loops.correlate import Correlation, Magnitude
+from poolconv.engine.loops.correlate import Blur, Correlation, Magnitude
 from poolconv.engine.loops.deviation import Deviation
 from poolconv.engine.loops.kernels import Separable
 from poolconv.engine.loops.ranks import Median
 from poolconv.engine.loops.reducers import Extreme, Total
 from poolconv.engine.steps.windowed import windowed
-from poolconv.engine.window import MAX_SIDE, Pair, Window
+from poolconv.engine.window import MAX_SIDE, Sizes, Window, rows_and_cols
 from poolconv.errors import UsageError
 from poolconv.stages.common import SPOT, Border
 from poolconv.stages.declare import stage
-from poolconv.stages.parameters import FILTER_SIZE, pair
+from poolconv.stages.parameters import SIDE, sizes
 from poolconv.value_kinds import NUMBER, POSITIVE, choice, number
 
 _LARGEST_SIGMA = (MAX_SIDE - 1) // 8
@@ -27,8 +27,9 @@ _SIGMA = number(
     f"a number above 0, up to {_LARGEST_SIGMA} (a kernel's limit is {MAX_SIDE:,} cells a side)",
     lambda value: 0 < value <= _LARGEST_SIGMA,
 )
+_SIGMA_OR_0 = number(f"0, or {_SIGMA.allowed}", lambda value: 0 <= value <= _LARGEST_SIGMA)
 
-Size = Annotated[Pair, FILTER_SIZE, "the window"]
+Size = Annotated[Sizes, sizes(SIDE, depth=True), "the window"]
 Sigma = Annotated[float, _SIGMA, "the Gaussian's standard deviation, in cells"]
 Shape = Annotated[str, choice("square", "disk", "cross"), "which cells of the window count"]
 Direction = Annotated[str, choice("magnitude", "x", "y"), "x rises to the right and y downward; both are signed"]
@@ -57,26 +58,29 @@ def _weighted(border: str, *kernels: Array | Separable) -> Step:
 
 
 @stage("box:1x3", "0 0 9 0 0", "0 3 3 3 0")
-def box(size: Size = (3, 3), *, border: Border = "reflect") -> Step:
+def box(size: Size = (3,), *, border: Border = "reflect") -> Step:
     """The mean of the window around each cell."""
     return windowed(Window.centred(size, border), Total, mean=True)
 
 
 @stage("gaussian:0.5", "0 0 100 0 0", "0.026 10.645 78.657 10.645 0.026")
 def gaussian(
-    sigma: Annotated[tuple[float, float], pair(_SIGMA), "the standard deviation, in cells"] = (1, 1),
+    sigma: Annotated[tuple[float, ...], sizes(_SIGMA_OR_0, depth=True), "the standard deviation, in cells"] = (1,),
     *,
     border: Border = "reflect",
 ) -> Step:
     """Gaussian blur.
 
-    The kernel's radius is int(4 sigma + 0.5), as in SciPy.
+    The kernel's radius is int(4 sigma + 0.5), as in SciPy. A sigma of 0 leaves its axis alone.
     """
-    return _weighted(border, Separable(_bell(sigma[0]), _bell(sigma[1])))
+    if not any(sigma):
+        raise UsageError("sigma is '0', but must be above 0 along some axis")
+    weights = [_bell(each) if each else [1.0] for each in (sigma if len(sigma) == 3 else rows_and_cols(sigma))]
+    return windowed(Window.centred(tuple(map(len, weights)), border), Blur, weights=weights)
 
 
 @stage("median:1x3", "1 1 9 1 5 5", "1 1 1 5 5 5")
-def median(size: Size = (3, 3), *, border: Border = "reflect") -> Step:
+def median(size: Size = (3,), *, border: Border = "reflect") -> Step:
     """The median of the window around each cell: removes specks, keeps edges.
 
     An even window gives the larger of the middle two, as in SciPy.
@@ -85,31 +89,31 @@ def median(size: Size = (3, 3), *, border: Border = "reflect") -> Step:
 
 
 @stage("std:1x2", "1 1 5 5", "0 0 2 0")
-def std(size: Size = (3, 3), *, border: Border = "reflect") -> Step:
+def std(size: Size = (3,), *, border: Border = "reflect") -> Step:
     """The population standard deviation of the window around each cell."""
     return windowed(Window.centred(size, border), Deviation)
 
 
 @stage("erode:1x3", "0 9 9 9 0", "0 0 9 0 0")
-def erode(size: Size = (3, 3), *, shape: Shape = "square", border: Border = "reflect") -> Step:
+def erode(size: Size = (3,), *, shape: Shape = "square", border: Border = "reflect") -> Step:
     """The smallest value around each cell: bright areas shrink."""
     return windowed(Window.centred(size, border), Extreme, largest=False, shape=shape)
 
 
 @stage("dilate:3:shape=cross", SPOT, "0 9 0 / 9 9 9 / 0 9 0")
-def dilate(size: Size = (3, 3), *, shape: Shape = "square", border: Border = "reflect") -> Step:
+def dilate(size: Size = (3,), *, shape: Shape = "square", border: Border = "reflect") -> Step:
     """The largest value around each cell: bright areas grow."""
     return windowed(Window.centred(size, border, mirrored=True), Extreme, largest=True, shape=shape)
 
 
 @stage("open:1x2", "0 9 0 9 9 0", "0 0 0 9 9 0")
-def open_(size: Size = (3, 3), *, shape: Shape = "square", border: Border = "reflect") -> Step:
+def open_(size: Size = (3,), *, shape: Shape = "square", border: Border = "reflect") -> Step:
     """Erode, then dilate: removes bright specks."""
     return chain(erode(size, shape=shape, border=border), dilate(size, shape=shape, border=border))
 
 
 @stage("close:1x2", "9 0 9 0 0 9", "9 9 9 0 0 9")
-def close(size: Size = (3, 3), *, shape: Shape = "square", border: Border = "reflect") -> Step:
+def close(size: Size = (3,), *, shape: Shape = "square", border: Border = "reflect") -> Step:
     """Dilate, then erode: fills dark specks."""
     return chain(dilate(size, shape=shape, border=border), erode(size, shape=shape, border=border))
 

@@ -1,21 +1,20 @@
-"""Stages that move cells."""
+"""Geometry: stages that move cells."""
 
 from __future__ import annotations
 
 from typing import Annotated
 
 from poolconv.deferred import Array, np
-from poolconv.engine.graph import Context, Step
-from poolconv.engine.steps.moves import rearranged, reframed
+from poolconv.engine.graph import Step
+from poolconv.engine.steps.moves import View, rearranged, reframed
 from poolconv.engine.steps.resample import METHODS, resampled
-from poolconv.engine.window import Pair, Sides
+from poolconv.engine.window import Pair, Sides, Sizes
 from poolconv.errors import MisfitError, UsageError
 from poolconv.model.blocks import stack_channels
-from poolconv.model.grid import Frame
 from poolconv.model.spec import Spec
 from poolconv.stages.common import RAMP, Border
 from poolconv.stages.declare import stage
-from poolconv.stages.parameters import SIDES
+from poolconv.stages.parameters import sides as padding
 from poolconv.value_kinds import COUNT, LARGEST_COUNT, NUMBER, choice, two, whole
 
 Width = Annotated[int | None, COUNT, "the result's columns"]
@@ -27,19 +26,25 @@ _MOVE = two(whole(-LARGEST_COUNT), "DOWN,RIGHT, two whole numbers")
 
 @stage("shift:0,1", _SIX, "0 1 2 / 0 4 5")
 def shift(by: Annotated[Pair, _MOVE, "negative numbers move up and left"], *, border: Border = "zero") -> Step:
-    """Move the content, keeping the size."""
+    """Move the content, keeping the size.
+
+    On a picture with alpha, what comes in at a zero border is clear.
+    """
     down, right = by
     return reframed(lambda _: (down, right, -down, -right), border, relocates=False)
 
 
 @stage("pad:0x1", "1 2", "0 1 2 0")
 def pad(
-    sides: Annotated[Sides, SIDES, "how many cells to add"],
+    sides: Annotated[Sizes, padding(), "how many cells to add"],
     *,
     border: Border = "zero",
     value: Annotated[float, NUMBER, "what a zero border holds"] = 0,
 ) -> Step:
-    """Add cells around the edges."""
+    """Add cells around the edges.
+
+    On a picture with alpha, a border of zeros is clear.
+    """
     if value and border != "zero":
         raise UsageError(f"value={value:g} has no use with border={border}", "leave one of them out")
     return reframed(lambda _: sides, border, value)
@@ -102,35 +107,35 @@ def resize(
 def flip(axis: Annotated[str, choice("x", "y", "both"), "x swaps left and right, y top and bottom"] = "x") -> Step:
     """Mirror the grid."""
     down, across = (1 if axis == "x" else -1), (1 if axis == "y" else -1)
-    return rearranged(lambda spec: spec, lambda values: values[::down, ::across])
+    return rearranged(lambda spec: (spec, lambda frames: frames[:, ::down, ::across]))
 
 
 @stage("transpose", _SIX, "1 4 / 2 5 / 3 6")
 def transpose() -> Step:
     """Swap rows and columns."""
 
-    def describe(spec: Spec) -> Spec:
+    def plan(spec: Spec) -> tuple[Spec, View]:
         place = spec.place._replace(rows=spec.place.cols, cols=spec.place.rows, turned=not spec.place.turned)
-        return spec._replace(rows=spec.cols, cols=spec.rows, place=place)
+        return spec._replace(rows=spec.cols, cols=spec.rows, place=place), lambda frames: frames.swapaxes(1, 2)
 
-    return rearranged(describe, lambda values: values.transpose(1, 0, 2))
+    return rearranged(plan)
 
 
-@stage("flatten", "1 2 / 3 4 | 5 6 / 7 8", "1 2 3 4 5 6 7 8", independent=False)
+@stage("flatten", "1 2 / 3 4 | 5 6 / 7 8", "1 2 3 4 5 6 7 8")
 def flatten() -> Step:
     """All cells in one row, channel after channel, as in PyTorch."""
 
-    def step(frame: Frame, context: Context) -> Frame:
-        given = frame.spec
+    def plan(given: Spec) -> tuple[Spec, View]:
         place = given.place._replace(sized=False)
         result = given.with_colours(1)._replace(rows=1, cols=given.rows * given.cols * given.colours, place=place)
 
-        def view(values: Array) -> Array:
-            row = values[..., : given.colours].transpose(2, 0, 1).reshape(1, -1, 1)
-            if not given.alpha:
-                return row
-            return stack_channels([row, np.tile(values[..., -1].reshape(1, -1, 1), (1, given.colours, 1))], row.dtype)
+        def view(frames: Array) -> Array:
+            rows = frames[..., : given.colours].transpose(0, 3, 1, 2).reshape(len(frames), -1, 1)
+            if given.alpha:
+                alpha = np.tile(frames[..., -1].reshape(len(frames), -1, 1), (1, given.colours, 1))
+                rows = stack_channels([rows, alpha], rows.dtype)
+            return rows[:, None]
 
-        return rearranged(lambda _: result, view)(frame, context)
+        return result, view
 
-    return step
+    return rearranged(plan)

@@ -5,33 +5,36 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 from poolconv.deferred import Array, np
-from poolconv.engine.window import MAX_SIDE, Padding, Sides
+from poolconv.engine.window import MAX_SIDE, Sizes
 from poolconv.errors import DataError, UsageError
 from poolconv.settings import Settings
-from poolconv.value_kinds import COUNT, NUMBER, Kind, whole
+from poolconv.value_kinds import COUNT, NUMBER, Kind, require, whole
 
 
-def pair(each: Kind) -> Kind:
-    def parse(text: str) -> tuple[Any, Any]:
-        rows, cols = text.lower().split("x") if "x" in text.lower() else (text, text)
-        return each.parse(rows), each.parse(cols)
+def sizes(each: Kind, depth: bool = False) -> Kind:
+    """One value for every axis, or one for each. They are kept as typed, since only a window knows how many it has."""
 
-    def show(value: tuple[Any, Any]) -> str:
-        return "x".join(map(each.show, value[:1] if value[0] == value[1] else value))
+    def parse(text: str) -> tuple[Any, ...]:
+        values = tuple(map(each.parse, text.lower().split("x")))
+        require(len(values) <= 2 + depth)
+        return values
 
-    return Kind(parse, f"N or ROWSxCOLS, each {each.allowed}", show)
-
-
-def _parse_sides(text: str) -> Padding:
-    if "," not in text:
-        rows, cols = pair(whole(0)).parse(text)
-        return rows, cols, rows, cols
-    top, left, bottom, right = map(whole(0).parse, text.split(","))
-    return top, left, bottom, right
+    forms = "N, ROWSxCOLS or DEPTHxROWSxCOLS" if depth else "N or ROWSxCOLS"
+    return Kind(parse, f"{forms}, each {each.allowed}", lambda values: "x".join(map(each.show, values)))
 
 
-def _show_sides(sides: Sides) -> str:
-    return SIZE.show(sides[:2]) if sides[:2] == sides[2:] else ",".join(map(str, sides))
+def sides(depth: bool = False) -> Kind:
+    alike = sizes(whole(0), depth)
+
+    def parse(text: str) -> Sizes:
+        if "," not in text:
+            return alike.parse(text)
+        top, left, bottom, right = map(whole(0).parse, text.split(","))
+        return top, left, bottom, right
+
+    forms = f"N, ROWSxCOLS{', DEPTHxROWSxCOLS' if depth else ''} or TOP,LEFT,BOTTOM,RIGHT"
+    allowed = f"{forms}, each a whole number from 0 up"
+    return Kind(parse, allowed, lambda values: ("," if len(values) == 4 else "x").join(map(str, values)))
 
 
 class Weights(NamedTuple):
@@ -66,7 +69,7 @@ def _parse_weights(text: str) -> Weights:
     return Weights(text, np.array(rows))
 
 
-SIZE = pair(COUNT)
-FILTER_SIZE = pair(whole(1, MAX_SIDE))
-SIDES = Kind(_parse_sides, "N, ROWSxCOLS or TOP,LEFT,BOTTOM,RIGHT, each a whole number from 0 up", _show_sides)
+SIZE = sizes(COUNT)
+DEEP_SIZE = sizes(COUNT, depth=True)
+SIDE = whole(1, MAX_SIDE)
 KERNEL = Kind(_parse_weights, "finite numbers, as in 1,0/0,-1, or @PATH", lambda weights: weights.text)

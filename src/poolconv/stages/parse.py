@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 import os
-from typing import Any, NamedTuple
+import re
+from typing import Any, NamedTuple, TypeVar
 
+from poolconv.engine.formula import Formula
 from poolconv.engine.graph import Step
-from poolconv.engine.steps.accumulate import Projection
 from poolconv.errors import UsageError, excerpt, suggestion
 from poolconv.stages.declare import REQUIRED, STAGES, Parameter, SameAs, Stage
+from poolconv.stages.operands import Operand
 from poolconv.stages.parameters import Weights
 from poolconv.value_kinds import FLAG
+
+T = TypeVar("T")
 
 
 class Call(NamedTuple):
@@ -20,7 +24,7 @@ class Call(NamedTuple):
     name: str
     values: dict[str, Any]
 
-    def step(self) -> Step | Projection:
+    def step(self) -> Step:
         return STAGES[self.name].build(self.values)
 
     @property
@@ -28,20 +32,27 @@ class Call(NamedTuple):
         """The word with its defaults filled in."""
         pieces = [self.name]
         for parameter in STAGES[self.name].parameters.values():
-            if (value := self.values[parameter.name]) is not None:
-                pieces.append(("" if parameter.positional else f"{parameter.key}=") + parameter.kind.show(value))
+            if (value := self.values[parameter.name]) is None:
+                continue
+            for key, each in value.items() if parameter.any_key else [(parameter.key, value)]:
+                pieces.append(("" if parameter.positional else f"{key}=") + parameter.kind.show(each))
         return ":".join(pieces)
 
-    @property
-    def independent(self) -> bool:
-        """As declared, unless weights or a list of biases tell channels apart."""
-        bias = self.values.get("bias")
-        apart = any(each.values.ndim > 2 for each in self.weights) or (bias is not None and bias.values.size > 1)
-        return STAGES[self.name].independent and not apart
+    def given(self, type_: type[T]) -> list[T]:
+        """Its values of one type, such as Weights."""
+        groups = (value.values() if isinstance(value, dict) else [value] for value in self.values.values())
+        return [value for group in groups for value in group if isinstance(value, type_)]
 
     @property
     def weights(self) -> list[Weights]:
-        return [value for value in self.values.values() if isinstance(value, Weights)]
+        return self.given(Weights)
+
+    @property
+    def names_read(self) -> list[str]:
+        """The names that must have been given before this stage."""
+        own = {key for value in self.values.values() if isinstance(value, dict) for key in value}
+        in_formulas = [name for formula in self.given(Formula) for name in formula.names if name not in own]
+        return in_formulas + [operand.name for operand in self.given(Operand) if operand.name]
 
 
 def is_stage_word(word: str) -> bool:
@@ -56,17 +67,20 @@ def parse_word(word: str, folder: str = "") -> Call:
     stage = STAGES[name]
     values: dict[str, Any] = {}
     for piece in _with_paths_rejoined(stage, pieces):
-        parameter, text = _assignment(stage, piece)
-        if parameter.name in values:
-            raise UsageError(f"{parameter.key} is given twice", _usage(stage))
-        if text.startswith("@"):
+        parameter, key, text = _assignment(stage, piece)
+        found, name_in_found = (
+            (values.setdefault(parameter.name, {}), key) if parameter.any_key else (values, parameter.name)
+        )
+        if name_in_found in found:
+            raise UsageError(f"{key} is given twice", _usage(stage))
+        if text.startswith("@") and text[1:]:
             text = "@" + os.path.join(folder, os.path.expanduser(text[1:]))
-        values[parameter.name] = parameter.kind.read(text, parameter.key)
+        found[name_in_found] = parameter.kind.read(text, key)
     for parameter in stage.parameters.values():
         default = parameter.default
         if default is REQUIRED and parameter.name not in values:
             raise UsageError(
-                f"it needs its {parameter.key}: {parameter.kind.allowed}", f"for example {stage.example.word}"
+                f"it needs its {parameter.key}: {parameter.kind.allowed}", f"for example {stage.example.words}"
             )
         values.setdefault(parameter.name, values[default.name] if isinstance(default, SameAs) else default)
     call = Call(word, name, values)
@@ -86,24 +100,34 @@ def _with_paths_rejoined(stage: Stage, pieces: list[str]) -> list[str]:
     return joined
 
 
-def _assignment(stage: Stage, piece: str) -> tuple[Parameter, str]:
+def _assignment(stage: Stage, piece: str) -> tuple[Parameter, str, str]:
+    """The parameter that a piece of a word is for, the key that it goes by, and its value's text."""
     key, equals, text = piece.partition("=")
-    parameter = stage.parameters.get(key.lower())
+    if not re.fullmatch(r"[\w-]*", key) or text.startswith("="):  # the = is part of a formula or a path
+        key, equals = piece, ""
+    parameter, bare = stage.keywords.get(key.lower()), stage.positional
     if parameter and equals:
-        return parameter, text
+        return parameter, parameter.key, text
     if parameter and parameter.kind is FLAG:
-        return parameter, "true"
+        return parameter, parameter.key, "true"
+    if equals and stage.any_key:
+        return stage.any_key, key, text
+    if bare and not equals and (not piece[:1].isalpha() or _suits(bare, piece) or not suggestion(key, stage.keywords)):
+        return bare, bare.key, piece
     if parameter:
         raise UsageError(f"{key} needs a value: {parameter.kind.allowed}", f"write {key}=VALUE")
-    bare = stage.positional
-    if bare and (piece.startswith("@") or piece.lower() in bare.kind.words):
-        return bare, piece
-    if bare and not equals and not (piece[:1].isalpha() and suggestion(key, stage.parameters)):
-        return bare, piece
     problem = (
         f"there is no key '{excerpt(key)}'" if equals or bare else f"it takes no bare value such as '{excerpt(piece)}'"
     )
     raise UsageError(problem, suggestion(key, stage.parameters) + _usage(stage))
+
+
+def _suits(parameter: Parameter, text: str) -> bool:
+    try:
+        parameter.kind.parse(text)
+    except ValueError:
+        return False
+    return True
 
 
 def _usage(stage: Stage) -> str:

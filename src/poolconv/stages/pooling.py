@@ -1,46 +1,54 @@
-"""Pools, after PyTorch and ONNX."""
+"""Pools: after PyTorch and ONNX."""
 
 from __future__ import annotations
 
 import math
 from typing import Annotated
 
-from poolconv.engine.graph import Step
+from poolconv.engine.graph import Context, Step, chain, described
 from poolconv.engine.loops.correlate import Correlation
 from poolconv.engine.loops.deviation import Deviation
 from poolconv.engine.loops.kernels import Separable
-from poolconv.engine.loops.ranks import Median, Mode
+from poolconv.engine.loops.ranks import Median, Mode, PixelMode
 from poolconv.engine.loops.reducers import Extreme, Norm, Total
-from poolconv.engine.steps.accumulate import Projection, adaptive
+from poolconv.engine.steps.adaptive import adaptive
+from poolconv.engine.steps.projection import LOOPS, across_channels, across_frames
 from poolconv.engine.steps.windowed import windowed
-from poolconv.engine.window import Pair, Window
+from poolconv.engine.window import Padding, Sizes, Window, along, rows_and_cols, sides_along
 from poolconv.errors import UsageError
-from poolconv.stages.common import NO_PAD, RAMP, Dilation, Pad, Stride
+from poolconv.model.grid import Grid
+from poolconv.stages.common import DILATION, PAD, RAMP, STRIDE, Stride
 from poolconv.stages.declare import SameAs, stage
-from poolconv.stages.parameters import FILTER_SIZE, SIZE
-from poolconv.value_kinds import FLAG, POSITIVE, choice
+from poolconv.stages.parameters import DEEP_SIZE, SIDE, SIZE, sides, sizes
+from poolconv.value_kinds import FLAG, POSITIVE, choice, word_or
 
 
 def _pool_window(
-    size: Annotated[Pair, SIZE, "the window"] = (2, 2),
+    size: Annotated[Sizes, DEEP_SIZE, "the window"] = (2,),
     *,
-    stride: Annotated[Stride, SameAs("size")],
-    pad: Pad = NO_PAD,
-    dilation: Dilation = (1, 1),
+    stride: Annotated[Sizes, DEEP_SIZE, STRIDE, SameAs("size")],
+    pad: Annotated[Padding, word_or("same", sides(depth=True)), PAD] = (0,),
+    dilation: Annotated[Sizes, sizes(SIDE, depth=True), DILATION] = (1,),
     ceil: Annotated[bool, FLAG, "keep a last window that overhangs the edge"] = False,
 ) -> Window:
-    for axis in (0, 1):
-        extent = (size[axis] - 1) * dilation[axis] + 1
-        if pad != "same" and pad[axis] >= extent:
+    window = Window(size, stride, dilation, pad, "absent", ceil, pools=True)
+    for key, value in (("stride", stride), ("pad", pad), ("dilation", dilation)):
+        if value != "same" and len(value) > 1 and (len(value) == 3) != (len(size) == 3):
             raise UsageError(
-                f"with a pad of {pad[axis]}, the first window would hold only padding",
+                f"only one of the size and the {key} has a depth", "give both as DEPTHxROWSxCOLS, or neither"
+            )
+    for axis in window.axes:
+        extent = (along(size, axis) - 1) * along(dilation, axis) + 1
+        if pad != "same" and (before := sides_along(pad, axis)[0]) >= extent:
+            raise UsageError(
+                f"with a pad of {before}, the first window would hold only padding",
                 f"pad must be below the window's size, {extent}",
             )
-    return Window(size, stride, dilation, pad, "absent", ceil, pools=True)
+    return window
 
 
 Pool = Annotated[Window, _pool_window]
-Cells = Annotated[Pair, SIZE, "the result's size"]
+Cells = Annotated[Sizes, SIZE, "the result's size"]
 
 
 @stage("maxpool:2", RAMP, "5 7 / 13 15")
@@ -89,9 +97,23 @@ def medianpool(window: Pool) -> Step:
 def modepool(window: Pool) -> Step:
     """The commonest value in each window, for labels.
 
-    On a tie the smallest wins.
+    On a tie the smallest wins. On a colour picture whole pixels vote, so no new colour comes out.
     """
-    return windowed(window, Mode)
+
+    def step(grid: Grid, context: Context) -> Grid:
+        spec, stack = grid.spec, grid.meta.stack
+        if not (
+            spec.white and (spec.colours == 3 or spec.alpha) and spec.channels <= 4 and (stack.rgb or not stack.kind)
+        ):
+            return windowed(window, Mode)(grid, context)
+        alphas = {each.channels: each.alpha for each in grid.specs}
+        return chain(
+            described(lambda each: each._replace(alpha=False)),
+            windowed(window, PixelMode),
+            described(lambda each: each._replace(alpha=alphas[each.channels])),
+        )(grid, context)
+
+    return step
 
 
 @stage("stdpool:2", "1 1 0 4 / 1 1 0 4", "0 2")
@@ -115,7 +137,7 @@ def adaptive_maxpool(size: Cells) -> Step:
 
     The bins are PyTorch's, and overlap where the sizes do not divide.
     """
-    return adaptive(size, "max")
+    return adaptive(rows_and_cols(size), "max")
 
 
 @stage("adaptive-avgpool:1x3", "10 20 30 40 50", "15 30 45")
@@ -124,7 +146,7 @@ def adaptive_avgpool(size: Cells) -> Step:
 
     The bins are PyTorch's, and overlap where the sizes do not divide.
     """
-    return adaptive(size, "mean")
+    return adaptive(rows_and_cols(size), "mean")
 
 
 @stage("global-maxpool", RAMP, "15")
@@ -139,18 +161,26 @@ def global_avgpool() -> Step:
     return adaptive((1, 1), "mean")
 
 
-@stage("project:max", "1 5 / 3 0 || 4 2 / 1 6", "4 5 / 3 6", independent=False)
-def project(how: Annotated[str, choice("max", "min", "mean", "sum"), "what to take"] = "max") -> Projection:
-    """Pool across the frames of a stack, leaving one frame."""
-    return Projection(how)
+@stage("project:max", "1 5 / 3 0 || 4 2 / 1 6", "4 5 / 3 6")
+def project(
+    how: Annotated[str, choice(*LOOPS), "what to take"] = "max",
+    *,
+    axis: Annotated[str | None, choice("z", "t", "c", "all"), "c is the channels, and all is all frames"] = None,
+) -> Step:
+    """Pool across the frames of a stack, or across channels.
+
+    A stack with both t and z needs an axis. std is the population's, and the median of an even count is the mean of the
+    middle two.
+    """
+    return across_channels(how) if axis == "c" else across_frames(how, axis)
 
 
 @stage("blurpool:3", "0 8 0 0 / 0 8 0 0", "4 2")
-def blurpool(size: Annotated[Pair, FILTER_SIZE, "the kernel"] = (3, 3), *, stride: Stride = (2, 2)) -> Step:
+def blurpool(size: Annotated[Sizes, sizes(SIDE), "the kernel"] = (3,), *, stride: Stride = (2,)) -> Step:
     """Anti-aliased subsampling, which small shifts disturb less.
 
     After Zhang (2019): a binomial kernel and a mirror border, padded by (N-1)//2 before and the rest after.
     """
-    down, across = ([math.comb(n - 1, k) / 2 ** (n - 1) for k in range(n)] for n in size)
+    down, across = ([math.comb(n - 1, k) / 2 ** (n - 1) for k in range(n)] for n in rows_and_cols(size))
     window = Window.centred(size, "mirror", mirrored=True)._replace(stride=stride)
     return windowed(window, Correlation, kernels=[Separable(down, across)])

@@ -1,4 +1,4 @@
-"""Stages that change values and move nothing."""
+"""Values: stages that change values and move nothing."""
 
 from __future__ import annotations
 
@@ -7,10 +7,10 @@ from typing import Annotated
 
 from poolconv.deferred import Array, np
 from poolconv.engine.graph import Step
+from poolconv.engine.loop import check_exact_sum
 from poolconv.engine.loops.reducers import is_wide_integer
 from poolconv.engine.statistics import channel_ranges, otsu_level, unit_scaled
 from poolconv.engine.steps.pointwise import Compute, measured, pointwise
-from poolconv.engine.steps.windowed import check_exact_sum
 from poolconv.errors import DataError
 from poolconv.model.blocks import cast, has_missing
 from poolconv.model.spec import Bounds, Change, Spec
@@ -36,7 +36,7 @@ def abs_() -> Step:
 
     def plan(spec: Spec) -> tuple[Spec, Compute]:
         bounds = spec.bounds and (0, max(map(abs, spec.bounds)))
-        result = spec if spec.dtype.kind == "u" else spec.computed(bounds, whole=True)
+        result = spec if spec.dtype.kind == "u" else spec.computed(bounds, whole=True).unsigned()
         return result, lambda values: np.abs(cast(values, result.dtype))
 
     return pointwise(plan)
@@ -54,6 +54,7 @@ def scale(
     def plan(spec: Spec) -> tuple[Spec, Compute]:
         products = [end * factor for end in spec.bounds or ()]
         result = spec.computed((min(products) + offset, max(products) + offset) if products else None, whole)
+        result = result.unsigned() if offset else result
         widest = np.result_type(
             result.dtype, spec.computed((0, max(map(abs, [*products, factor, offset]))), whole).dtype
         )
@@ -80,6 +81,9 @@ def clip(limits: Annotated[Bounds, _LIMITS, "the least and greatest value to kee
             result = spec._replace(bounds=(low, high)).including(low).including(high)
         if result.dtype.kind != "f":
             low, high = int(low), int(high)
+        result = result.changed(Change.BLENDED)
+        if spec.look == "two-level" or (spec.look == "signed" and limits[0] >= 0):
+            result = result._replace(look="plain")
         return result, lambda values: cast(values, result.dtype).clip(low, high)
 
     return pointwise(plan)
@@ -131,9 +135,13 @@ def invert() -> Step:
         result = spec._replace(bounds=bounds)
         for value in (spec.full, *(bounds or ())):
             result = result.including(value)
-        result = result._replace(
-            bounds=bounds,
-        ).changed(Change.TONED)
+        result = (
+            result._replace(
+                bounds=bounds,
+            )
+            .changed(Change.TONED)
+            .unsigned()
+        )
         white = result.dtype.type(spec.full)
         return result, lambda values: white - cast(_within_white(values, spec), result.dtype)
 
@@ -149,7 +157,7 @@ def gamma(power: Annotated[float, POSITIVE, "below 1 brightens, above 1 darkens"
 
     def plan(spec: Spec) -> tuple[Spec, Compute]:
         inside = spec.bounds and spec.bounds[0] >= 0 and spec.bounds[1] <= spec.full * (1 + 1e-6)
-        result = spec.computed((0, spec.full) if inside else None)
+        result = spec.computed((0, spec.full) if inside else None, change=Change.TONED)
 
         def compute(values: Array) -> Array:
             values = cast(_within_white(values, spec), result.dtype)
@@ -173,7 +181,9 @@ def normalize(
     """
 
     def describe(spec: Spec) -> Spec:
-        result = spec.computed(range_ or (0, spec.full))
+        fills_scale = range_ in (None, (0, spec.full))
+        result = spec.computed(range_ or (0, spec.full), change=Change.TONED if fills_scale else Change.COMPUTED)
+        result = result._replace(look="plain" if fills_scale else "off-scale")
         return result if spec.bounds else result._replace(bounds=None)  # infinities stay infinite
 
     def measure(whole: Array, spec: Spec) -> Compute:

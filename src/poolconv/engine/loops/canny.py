@@ -5,13 +5,15 @@ from __future__ import annotations
 import math
 
 from poolconv.deferred import Array, cv2, np
-from poolconv.engine.graph import Context, Step, chain, whole_frame
+from poolconv.engine.graph import Context, Step, chain, each_frame, whole_frame
+from poolconv.engine.loop import Loop
 from poolconv.engine.loops.correlate import Correlation, length
 from poolconv.engine.loops.kernels import Separable
-from poolconv.engine.steps.windowed import Loop, windowed
+from poolconv.engine.ops import WholeOp
+from poolconv.engine.steps.windowed import windowed
 from poolconv.engine.window import Fit, Window
 from poolconv.model.blocks import finite_range, stack_channels
-from poolconv.model.grid import Frame, Rows, rows_of
+from poolconv.model.grid import Frame, Grid, Rows, rows_of
 from poolconv.model.spec import Spec
 from poolconv.runtime.strips import collect
 
@@ -22,6 +24,7 @@ _TAN_22_5 = math.sqrt(2) - 1
 class _Ridges(Loop):
     """The Sobel gradient's magnitude where it peaks along the gradient's direction, and 0 elsewhere."""
 
+    always_spreads = True
     hides_nan = True
 
     def __init__(self, spec: Spec, fit: Fit) -> None:
@@ -57,13 +60,16 @@ class _Ridges(Loop):
 def canny_edges(blur: Step, border: str, low: float | None, high: float | None) -> Step:
     find_ridges = chain(blur, windowed(Window.centred((5, 5), border), _Ridges))
 
-    def step(frame: Frame, context: Context) -> Frame:
-        given = frame.spec
+    def plan(given: Spec, context: Context) -> WholeOp:
         plane = given._replace(channels=1, alpha=False)
-        result = given.two_level()._replace(place=find_ridges(Frame(plane, frame.open), context).spec.place)
+
+        def ridges_of(frame: Frame) -> Grid:
+            return find_ridges(Grid([frame]), context)
+
+        result = given.two_level()._replace(place=ridges_of(Frame.viewing(plane, np.empty(0))).spec.place)
 
         def edges(values: Array) -> Array:
-            ridges = collect(find_ridges(Frame.viewing(plane, values), context))[..., 0]
+            ridges = collect(ridges_of(Frame.viewing(plane, values)).frames[0])[..., 0]
             least, greatest = finite_range(values) or (0, 0)
             strong = high or (2 * low if low else _DEFAULT_HIGH * (greatest - least) or math.inf)
             found = _connected(ridges > (low or strong / 2), ridges > strong).astype(result.dtype) * result.dtype.type(
@@ -75,9 +81,9 @@ def canny_edges(blur: Step, border: str, low: float | None, high: float | None) 
             planes = [edges(values[..., channel : channel + 1]) for channel in range(given.colours)]
             return rows_of(stack_channels(planes + [values[..., -1:]] * given.alpha, result.dtype))
 
-        return whole_frame(frame, context, result, then)
+        return whole_frame(given, result, context, then)
 
-    return step
+    return each_frame(plan)
 
 
 def _connected(weak: Array, strong: Array) -> Array:

@@ -8,6 +8,7 @@ from functools import partial, reduce
 from itertools import product
 
 from poolconv.deferred import Array, cv2, np
+from poolconv.engine.loop import Loop, check_exact_sum
 from poolconv.engine.loops.kernels import (
     TWO_PASSES_FROM,
     Separable,
@@ -21,11 +22,11 @@ from poolconv.engine.loops.kernels import (
 )
 from poolconv.engine.loops.ranks import window_view
 from poolconv.engine.loops.reducers import is_wide_integer
-from poolconv.engine.steps.windowed import Loop, check_exact_sum
+from poolconv.engine.ops import Strip
 from poolconv.engine.window import Fit, Pair
 from poolconv.errors import DataError, counted
 from poolconv.model.blocks import planar, through_opencv
-from poolconv.model.spec import Spec
+from poolconv.model.spec import Change, Spec
 
 _PATCH_BYTES = 1 << 20
 # OpenCV has a routine of its own for these two kernels, which is a third faster.
@@ -34,6 +35,8 @@ _SOBEL_ORDERS: dict[tuple[float, ...], Pair] = {(1, 2, 1, -1, 0, 1): (1, 0), (-1
 
 class _Linear(Loop):
     """What all weighted sums share: their range, their exactness, `divide` and `bias`."""
+
+    always_spreads = True  # unless it turns out to be a mean
 
     def plan(self, positive: float, negative: float, whole: bool, divide: float, bias: Sequence[float]) -> None:
         spec = self.spec
@@ -51,7 +54,7 @@ class _Linear(Loop):
         self.result = result
         self.gain = positive - negative if whole_result and is_wide_integer(spec) else 0
 
-    def finish(self, total: Array, start: int, stop: int) -> Array:
+    def finish(self, total: Array, strip: Strip, level: int) -> Array:
         if self.divide != 1:
             total = total / self.divide
         return total + np.array(self.bias, total.dtype) if any(self.bias) else total
@@ -76,8 +79,17 @@ class Correlation(_Linear):
         if len(bias) not in (1, spec.colours):
             raise DataError(f"bias has {len(bias)} values for {counted(spec.colours, 'channel')}")
         if not layer and not any(negative) and not any(bias) and math.isclose(sum(positive), divide):
-            self.averages, self.absent = True, 0
+            self.linear_mean, self.absent = True, 0
             self.result = spec.averaged()
+        elif not any(bias):
+            gain = (sum(positive) + sum(negative)) / divide
+            # A sampled Laplacian of Gaussian sums to zero only roughly.
+            if abs(gain) <= 0.01 * abs(sum(positive) / divide):
+                self.result = self.result._replace(look="signed")
+            elif not layer and math.isclose(gain, 1):  # it sharpens
+                self.result = self.result._replace(change=spec.change).changed(Change.TONED)
+        else:
+            self.result = self.result.unsigned()
         self.sides = side_border(fit)
         self.terms = [self._term(kernel) for kernel in kernels]
         # OpenCV passes over zero weights, and the NaN or infinity under them.
@@ -120,13 +132,27 @@ class Correlation(_Linear):
         return direct(spread, (rows.stride, cols.stride), self.sides)
 
 
+class Blur(Correlation):
+    """A mean whose weights are a product of one list for each axis."""
+
+    def __init__(self, spec: Spec, fit: Fit, weights: Sequence[Sequence[float]]) -> None:
+        super().__init__(spec, fit, [Separable(*weights[-2:])])
+        self.through = weights[0]
+
+    def deep(self, blocks: Sequence[Array]) -> Array:
+        total = blocks[0] * self.through[0]
+        for block, weight in zip(blocks[1:], self.through[1:], strict=True):
+            total += block * weight
+        return self(total)
+
+
 class Magnitude(Correlation):
     """The length of the vector whose parts are two kernels' results."""
 
     def __init__(self, spec: Spec, fit: Fit, kernels: Sequence[Separable]) -> None:
         super().__init__(spec, fit, kernels)
         largest = spec.bounds and (spec.bounds[1] - spec.bounds[0]) * signed_sums(kernels[0])[0] * math.sqrt(2)
-        self.result, self.gain = spec.computed(None if largest is None else (0, largest)), 0
+        self.result, self.gain = spec.computed(None if largest is None else (0, largest)).unsigned(), 0
 
     def __call__(self, block: Array) -> Array:
         return length(self.terms[0](block), self.terms[1](block), bounded=self.result.bounds is not None)
@@ -161,7 +187,7 @@ class Mixing(_Linear):
             )
         positive, negative, whole = zip(*map(signed_sums, weights), strict=True)
         self.plan(max(positive), min(negative), all(whole), divide, bias)
-        self.result = self.result.with_colours(len(weights))
+        self.result = self.result.with_colours(len(weights))._replace(look="off-scale")
         self.matrices = weights.reshape(groups, len(weights) // groups, -1).astype(self.takes)
 
     def __call__(self, block: Array) -> Array:

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import math
-from functools import partial
+from collections.abc import Sequence
+from functools import partial, reduce
 from typing import Any
 
 from poolconv.deferred import Array, cv2, np
+from poolconv.engine.loop import Loop
+from poolconv.engine.loops.kernels import add_to
 from poolconv.engine.loops.sliding import slide
-from poolconv.engine.steps.windowed import Loop
 from poolconv.engine.window import Fit
 from poolconv.model.blocks import valid_part
 from poolconv.model.spec import EXACT_FLOAT64, Spec
@@ -22,7 +24,7 @@ class Deviation(Loop):
 
     def __init__(self, spec: Spec, fit: Fit) -> None:
         super().__init__(spec, fit)
-        self.result = spec.computed(spec.bounds and (0, (spec.bounds[1] - spec.bounds[0]) / 2))
+        self.result = deviations(spec)
         # The square of a float32 need not fit in one.
         self.takes = spec.work if spec.bounds else np.dtype(np.float64)
         # Where all sums of squares are exact, the textbook formula loses nothing, and running sums may give them.
@@ -31,38 +33,49 @@ class Deviation(Loop):
             fit.dense and not spec.gaps and fit.border != "absent" and largest and largest**2 < EXACT_FLOAT64
         )
 
-    def __call__(self, block: Array) -> Array:
+    def deep(self, blocks: Sequence[Array]) -> Array:
         if self.exact:
             size = self.fit.size
-            sums, squares = (
-                valid_part(partial(call, ddepth=cv2.CV_64F, ksize=size[::-1], normalize=False), size, block)
+            boxes = (
+                partial(call, ddepth=cv2.CV_64F, ksize=size[::-1], normalize=False)
                 for call in (cv2.boxFilter, cv2.sqrBoxFilter)
             )
+            sums, squares = (reduce(add_to, (valid_part(box, size, block) for block in blocks)) for box in boxes)
             squares *= self.fit.area
             squares -= sums * sums
             return np.sqrt(squares.astype(self.result.dtype)) / self.fit.area
-        zero = block.dtype.type(0)
-        absent = np.isnan(block)
-        if absent.any():
-            moments = _Moments((~absent).astype(block.dtype), np.where(absent, zero, block), zero)
-        else:
-            moments = _Moments(zero + 1, block, zero)
+        moments = reduce(Moments.merge, map(Moments.of, blocks))
         for axis, span in enumerate(self.fit.spans):
-            moments = slide(moments, block.shape[axis], axis, span, _Moments.merge)
-        return np.sqrt(moments.squares / moments.count + 0 * moments.mean)  # the last term makes infinity NaN
+            moments = slide(moments, blocks[0].shape[axis], axis, span, Moments.merge)
+        return moments.deviation()
 
 
-class _Moments:
+def deviations(spec: Spec) -> Spec:
+    return spec.computed(spec.bounds and (0, (spec.bounds[1] - spec.bounds[0]) / 2)).unsigned()
+
+
+class Moments:
     """Count, mean and summed squared deviation. Merging these (Chan's method) loses no digits to a large mean, as a
     difference of sums of squares would. A part that is the same everywhere is kept as a scalar."""
 
     def __init__(self, count: Any, mean: Array, squares: Any) -> None:
         self.count, self.mean, self.squares = count, mean, squares
 
-    def __getitem__(self, index: Any) -> _Moments:
-        return _Moments(*(part[index] if part.ndim else part for part in (self.count, self.mean, self.squares)))
+    @classmethod
+    def of(cls, cells: Array) -> Moments:
+        """Each cell as a set of its own, which is empty where the cell is NaN."""
+        zero, absent = cells.dtype.type(0), np.isnan(cells)
+        if absent.any():
+            return cls((~absent).astype(cells.dtype), np.where(absent, zero, cells), zero)
+        return cls(zero + 1, cells, zero)
 
-    def merge(self, other: _Moments) -> _Moments:
+    def deviation(self) -> Array:
+        return np.sqrt(self.squares / self.count + 0 * self.mean)  # the last term makes infinity NaN
+
+    def __getitem__(self, index: Any) -> Moments:
+        return Moments(*(part[index] if part.ndim else part for part in (self.count, self.mean, self.squares)))
+
+    def merge(self, other: Moments) -> Moments:
         count = self.count + other.count
         gap = other.mean - self.mean
         shift = gap * (other.count / np.maximum(count, 1))
@@ -71,4 +84,4 @@ class _Moments:
         gap += self.squares
         gap += other.squares
         shift += self.mean
-        return _Moments(count, shift, gap)
+        return Moments(count, shift, gap)

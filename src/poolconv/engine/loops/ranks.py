@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from itertools import product
+from typing import Any
 
 from poolconv.deferred import Array, cv2, np
+from poolconv.engine.loop import Loop
 from poolconv.engine.loops.reducers import is_wide_integer
-from poolconv.engine.steps.windowed import Loop
 from poolconv.engine.window import Fit
-from poolconv.model.blocks import cast, empty_planes, has_missing, planar, valid_part
+from poolconv.model.blocks import empty_planes, has_missing, planar, stack_channels, valid_part
 from poolconv.model.spec import Spec
 
 _CELLS_AT_ONCE = 1 << 17  # windows are copied out a few at a time, so memory does not grow with their area
@@ -20,8 +22,20 @@ _LARGEST_OPENCV_MEDIAN = 255  # its histograms count in 16 bits
 def window_view(block: Array, fit: Fit) -> Array:
     """Every window, without a copy, indexed (row, column, channel, window row, window column)."""
     rows, cols = fit.spans
-    view = np.lib.stride_tricks.sliding_window_view(block, (rows.extent, cols.extent), axis=(0, 1))
-    return view[:: rows.stride, :: cols.stride, :, :: rows.dilation, :: cols.dilation]
+    view = np.lib.stride_tricks.sliding_window_view(block, (rows.extent, cols.extent), axis=(-3, -2))
+    return view[..., :: rows.stride, :: cols.stride, :, :: rows.dilation, :: cols.dilation]
+
+
+def _planes(blocks: Sequence[Array], dtype: Any) -> Array:
+    """Indexed (frame, row, column, channel)."""
+    if len(blocks) == 1:
+        return planar(blocks[0], dtype)[None]
+    return np.stack(blocks, out=empty_planes((len(blocks), *blocks[0].shape), dtype))
+
+
+def _cells_of_windows(frames: Array, fit: Fit) -> Array:
+    """Indexed (row, column, channel), and then by three axes within the window."""
+    return window_view(frames, fit).transpose(1, 2, 3, 0, 4, 5)
 
 
 class _Ranked(Loop):
@@ -33,11 +47,10 @@ class _Ranked(Loop):
         self.ragged = fit.border == "absent" and fit.pads
         self.takes = spec.work if self.ragged else spec.dtype
 
-    def __call__(self, block: Array) -> Array:
-        gaps = has_missing(block)
-        if block.itemsize < 4:
-            block = cast(block, np.int32)  # NumPy's vectorised sorts start at 32 bits
-        windows = window_view(planar(block), self.fit)
+    def deep(self, blocks: Sequence[Array]) -> Array:
+        dtype = blocks[0].dtype if blocks[0].itemsize >= 4 else np.int32  # NumPy's vectorised sorts start at 32 bits
+        block = _planes(blocks, dtype)
+        gaps, windows = has_missing(block), _cells_of_windows(block, self.fit)
         rows, cols, channels = windows.shape[:3]
         result = empty_planes((rows, cols, channels), self.result.dtype if block.dtype.kind != "f" else block.dtype)
         at_once = max(_CELLS_AT_ONCE // self.fit.area, 1)
@@ -64,16 +77,16 @@ class Median(_Ranked):
             self.result = spec.averaged()
             self.takes = self.result.dtype if is_wide_integer(spec) else self.takes
 
-    def __call__(self, block: Array) -> Array:
-        size = self.fit.rows.size
-        square = self.fit.dense and size == self.fit.cols.size and size % 2
+    def deep(self, blocks: Sequence[Array]) -> Array:
+        size, block = self.fit.rows.size, blocks[0]
+        square = self.fit.dense and size == self.fit.cols.size and size % 2 and len(blocks) == 1
         largest = {"uint8": _LARGEST_OPENCV_MEDIAN, "uint16": 5, "int16": 5, "float32": 5}.get(block.dtype.name, 0)
         if square and 1 < size <= largest and not has_missing(block):
             return valid_part(lambda part: cv2.medianBlur(part, size), self.fit.size, block)
-        if self.fit.area <= _LARGEST_NETWORK and not has_missing(block):
-            ordered = _sorted_by_swaps(window_view(planar(block), self.fit))
+        if self.fit.area <= _LARGEST_NETWORK and not any(map(has_missing, blocks)):
+            ordered = _sorted_by_swaps(_cells_of_windows(_planes(blocks, block.dtype), self.fit))
             return self._middle(ordered[(self.fit.area - 1) // 2], ordered[self.fit.area // 2], gaps=False)
-        return super().__call__(block)
+        return super().deep(blocks)
 
     def choose(self, cells: Array, gaps: bool) -> Array:
         area = self.fit.area
@@ -97,7 +110,7 @@ class Median(_Ranked):
 
 def _sorted_by_swaps(windows: Array) -> list[Array]:
     """A few cells sort faster by comparing whole planes of them than window by window."""
-    cells = [windows[..., row, col] for row, col in np.ndindex(windows.shape[3:])]
+    cells = [windows[(..., *place)] for place in np.ndindex(windows.shape[3:])]
     for turn in range(len(cells)):
         for index in range(turn % 2, len(cells) - 1, 2):
             one, other = cells[index : index + 2]
@@ -107,6 +120,11 @@ def _sorted_by_swaps(windows: Array) -> list[Array]:
 
 class Mode(_Ranked):
     """The commonest value, and the smallest of them on a tie."""
+
+    def __init__(self, spec: Spec, fit: Fit) -> None:
+        super().__init__(spec, fit)
+        if spec.channels == 1:  # channels that vote apart may make a new pixel
+            self.result = spec
 
     def choose(self, cells: Array, gaps: bool) -> Array:
         cells.sort()
@@ -118,3 +136,28 @@ class Mode(_Ranked):
         lengths = np.zeros(flat.shape, np.int32)
         lengths[starts] = np.diff(starts, append=flat.size)
         return cells[np.arange(len(cells)), lengths.reshape(cells.shape).argmax(axis=1)]
+
+
+class PixelMode(Mode):
+    """The commonest whole pixel. Each gets a number, in the order of their channels' values, and those vote."""
+
+    def __init__(self, spec: Spec, fit: Fit) -> None:
+        super().__init__(spec, fit)
+        self.result = spec
+        self.vote = Mode(spec._replace(channels=1, dtype=np.dtype(np.uint32)), fit)
+
+    def deep(self, blocks: Sequence[Array]) -> Array:
+        frames = _planes(blocks, blocks[0].dtype)
+        if frames.dtype == np.uint8:
+            shifts = np.arange(frames.shape[-1], dtype=np.uint32)[::-1] * 8
+            numbers = sum(frames[..., [channel]].astype(np.uint32) << shift for channel, shift in enumerate(shifts))
+            winners = self.vote.deep(numbers)  # type: ignore[arg-type]
+            return stack_channels([(winners >> shift).astype(np.uint8) for shift in shifts], np.uint8)
+        present = ~np.isnan(frames).any(axis=-1)
+        pixels, found = np.unique(frames[present], axis=0, return_inverse=True)
+        places = np.full((*present.shape, 1), np.nan)
+        places[present] = found.reshape(-1, 1)
+        winners = self.vote.deep(places)[..., 0]  # type: ignore[arg-type]
+        if np.isnan(winners).any():
+            pixels = np.append(pixels, np.full((1, frames.shape[-1]), np.nan, pixels.dtype), axis=0)
+        return pixels[np.nan_to_num(winners, nan=-1).astype(int)]

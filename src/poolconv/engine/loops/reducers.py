@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import math
-from functools import cached_property
+from collections.abc import Sequence
+from functools import cached_property, reduce
 from typing import Any
 
 from poolconv.deferred import Array, DType, cv2, np
-from poolconv.engine.loops.sliding import slide_block, slide_footprint
-from poolconv.engine.steps.windowed import Loop, check_exact_sum
+from poolconv.engine.loop import Loop, check_exact_sum
+from poolconv.engine.loops.kernels import add_to
+from poolconv.engine.loops.sliding import slide_block, slide_extreme
+from poolconv.engine.ops import Strip
 from poolconv.engine.window import Fit
 from poolconv.model.blocks import cast, valid_part
 from poolconv.model.spec import Spec
@@ -39,26 +42,29 @@ class Extreme(Loop):
         self.merge = np.maximum if largest else np.minimum
         self.absent = beaten_by_all(spec.dtype, largest)
         if shape != "square":
-            footprint = _footprint(shape, fit.rows.size, fit.cols.size)
-            self.footprint = footprint[::-1, ::-1] if largest else footprint  # dilation mirrors its shape
+            footprint = _footprint(shape, (fit.depth.size, *fit.size))
+            self.footprint = np.flip(footprint) if largest else footprint  # dilation mirrors its shape
 
-    def __call__(self, block: Array) -> Array:
+    def deep(self, blocks: Sequence[Array]) -> Array:
         # OpenCV is faster at small windows, but loses NaN and infinity and has no wide integers.
-        if self.footprint is None and self.fit.dense and max(self.fit.size) < 16 and block.dtype in ("u1", "u2", "i2"):
-            morph, square = cv2.dilate if self.merge is np.maximum else cv2.erode, np.ones(self.fit.size, np.uint8)
-            return valid_part(lambda part: morph(part, square), self.fit.size, block)
-        if self.footprint is None:
-            return slide_block(block, self.fit, self.merge)
-        return slide_footprint(block, self.footprint, self.merge)
+        size = self.fit.size
+        if self.footprint is None and self.fit.dense and max(size) < 16 and blocks[0].dtype in ("u1", "u2", "i2"):
+            morph, square = cv2.dilate if self.merge is np.maximum else cv2.erode, np.ones(size, np.uint8)
+            return valid_part(lambda part: morph(part, square), size, reduce(self.merge, blocks))
+        return slide_extreme(blocks, self.fit, self.footprint, self.merge)
 
 
-def _footprint(shape: str, rows: int, cols: int) -> Array:
-    row, col = np.ogrid[:rows, :cols]
+def _footprint(shape: str, sizes: Sequence[int]) -> Array:
+    places = np.ogrid[tuple(map(slice, sizes))]
     if shape == "cross":
-        return (row == rows // 2) | (col == cols // 2)
+        return sum(place != size // 2 for place, size in zip(places, sizes, strict=True)) <= 1  # type: ignore[return-value]
     # In half cells, so that the test is exact. Odd sizes reach the outer cells' centres, even ones their edges.
-    height, width = max(rows - rows % 2, 1), max(cols - cols % 2, 1)
-    return ((2 * row - rows + 1) * width) ** 2 + ((2 * col - cols + 1) * height) ** 2 <= (height * width) ** 2
+    widths = [max(size - size % 2, 1) for size in sizes]
+    scale = math.lcm(*widths)
+    offsets = (
+        (2 * place - size + 1) * (scale // width) for place, size, width in zip(places, sizes, widths, strict=True)
+    )
+    return sum(offset.astype(float) ** 2 for offset in offsets) <= float(scale) ** 2  # type: ignore[return-value]
 
 
 class Total(Loop):
@@ -69,7 +75,7 @@ class Total(Loop):
 
     def __init__(self, spec: Spec, fit: Fit, mean: bool = False) -> None:
         super().__init__(spec, fit)
-        self.averages = mean
+        self.linear_mean = mean
         sums = summed(spec, fit.area)
         self.result = spec.averaged() if mean else sums
         self.sum_type = sums.dtype
@@ -79,35 +85,40 @@ class Total(Loop):
         self.must_check = is_wide_integer(spec) and not mean
         self.takes = spec.dtype if self.narrow else sums.dtype
 
-    def __call__(self, block: Array) -> Array:
-        if self.must_check:
+    def deep(self, blocks: Sequence[Array]) -> Array:
+        for block in blocks if self.must_check else ():
             check_exact_sum(block, self.fit.area)
-        if block.dtype.kind == "f":
-            return slide_block(block, self.fit, np.add)
-        if self.fit.dense and block.dtype != np.int8:
+        block, *others = blocks
+        dtype = None if block.dtype.kind == "f" else self.narrow
+        if others:
+            block = reduce(add_to, others[1:], np.add(block, others[0], dtype=dtype))
+        elif dtype and self.fit.dense and block.dtype != np.int8:
             # OpenCV's running sums are exact in integers, and cost the same at any size.
             depth, size = cv2.CV_32F if self.sum_type == np.float32 else cv2.CV_32S, self.fit.size
             return valid_part(lambda part: cv2.boxFilter(part, depth, size[::-1], normalize=False), size, block)
-        return slide_block(block, self.fit, np.add, self.narrow)
+        return slide_block(block, self.fit, np.add, dtype)
 
-    def finish(self, total: Array, start: int, stop: int) -> Array:
+    def finish(self, total: Array, strip: Strip, level: int) -> Array:
         total = cast(total, self.sum_type)
-        if not self.averages:
+        if not self.linear_mean:
             return total
         if self._counts is None:
             in_place = self.fit.area > 1 and self.fit.dense  # else it is the input, or a view with gaps
             return np.divide(total, self.fit.area, out=total if in_place else None)
-        rows, cols = self._counts
-        return total / (rows[start:stop, None, None] * cols[:, None])
+        depth, rows, cols = self._counts
+        return total / (
+            np.tile(rows[strip.start : strip.stop] * depth[level], strip.frames)[:, None, None] * cols[:, None]
+        )
 
     @cached_property
     def _counts(self) -> list[Array] | None:
         """How many cells count in each window along each axis, unless all do."""
-        padding = self.fit.border != "absent"
-        counts = [
-            span.taps_within(-span.before * padding, span.length + span.after * padding) for span in self.fit.spans
-        ]
-        if all((count == span.size).all() for count, span in zip(counts, self.fit.spans, strict=True)):
+        spans = (self.fit.depth, *self.fit.spans)
+        if self.fit.border == "absent":
+            counts = [span.taps_within(0, span.length) for span in spans]
+        else:
+            counts = [span.taps_within(-span.before, span.length + span.after) for span in spans]
+        if all((count == span.size).all() for count, span in zip(counts, spans, strict=True)):
             return None
         return [count.astype(self.sum_type) for count in counts]
 
@@ -121,19 +132,20 @@ class Norm(Loop):
         super().__init__(spec, fit)
         self.power = power
         gain = math.exp(min(math.log(fit.area) / power, 700)) if power != 1 else fit.area
-        self.result = spec.computed(spec.bounds and (0, max(map(abs, spec.bounds)) * gain), whole=power == 1)
+        self.result = spec.computed(spec.bounds and (0, max(map(abs, spec.bounds)) * gain), whole=power == 1).unsigned()
         self.takes = self.result.dtype if power in (1, 2) else np.dtype(np.float64)
 
-    def __call__(self, block: Array) -> Array:
+    def deep(self, blocks: Sequence[Array]) -> Array:
         troubles: list[str] = []
         with np.errstate(over="call", under="call", call=lambda kind, _: troubles.append(kind)):
-            result = slide_block(np.abs(block) ** self.power, self.fit, np.add) ** (1 / self.power)
+            powers = reduce(add_to, (np.abs(block) ** self.power for block in blocks))
+            result = slide_block(powers, self.fit, np.add) ** (1 / self.power)
         if not troubles:
             return result
         # Only the cells whose powers left the float range take the slow, safe formula.
         limits = np.finfo(result.dtype)
         sound = np.isfinite(result) & (result > (limits.tiny / limits.eps) ** (1 / self.power))
-        return np.where(sound, result, slide_block(np.abs(block), self.fit, self._merge))
+        return np.where(sound, result, slide_block(reduce(self._merge, map(np.abs, blocks)), self.fit, self._merge))
 
     def _merge(self, one: Array, other: Array) -> Array:
         large, small = np.maximum(one, other), np.minimum(one, other)

@@ -3,7 +3,7 @@ and unlike a running sum it lets no cell affect a window that does not hold it."
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial, reduce
 from typing import Any
 
@@ -65,3 +65,11 @@ def slide_footprint(block: Array, footprint: Array, merge: Merge) -> Array:
             result = part if result is None else merge(result, part)
     assert result is not None
     return result
+
+
+def slide_extreme(blocks: Sequence[Array], fit: Fit, footprint: Array | None, merge: Any) -> Array:
+    """The max or min of each window, from a block for each of its frames."""
+    if footprint is None:
+        return slide_block(reduce(merge, blocks), fit, merge)
+    layers = zip(blocks, footprint, strict=True)
+    return reduce(merge, (slide_footprint(block, layer, merge) for block, layer in layers if layer.any()))

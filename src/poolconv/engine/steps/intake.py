@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from poolconv.deferred import Array, np
-from poolconv.engine.graph import Context, Step
+from poolconv.engine.graph import Context, Step, described, node_of, with_node
 from poolconv.engine.steps.pointwise import Compute, pointwise
 from poolconv.errors import DataError
 from poolconv.model.blocks import cast
-from poolconv.model.grid import Frame
+from poolconv.model.grid import Grid
 from poolconv.model.spec import Spec
 
 
@@ -28,17 +28,22 @@ def interpreted(nodata: Sequence[float], white: float | None, last_is_alpha: boo
 
         return result, compute
 
-    def step(frame: Frame, context: Context) -> Frame:
-        if white is not None and frame.spec.alpha:  # opaque follows white
-            frame = pointwise(lambda spec: (spec.including(white)._replace(white=white), lambda same: same))(
-                frame, context
-            )
-        elif white is not None:
-            frame = frame._replace(spec=frame.spec._replace(white=white))
-        if last_is_alpha and not frame.spec.alpha:
-            if frame.spec.channels < 2:
-                raise DataError("--alpha last needs at least two channels")
-            frame = frame._replace(spec=frame.spec._replace(alpha=True))
-        return pointwise(mark_missing)(frame, context) if nodata else frame
+    def with_white(spec: Spec) -> tuple[Spec, Compute]:
+        assert white
+        return (spec.including(white) if spec.alpha else spec)._replace(white=white), lambda same: same
+
+    def with_alpha(spec: Spec) -> Spec:
+        if spec.channels < 2:
+            raise DataError("--alpha last needs at least two channels")
+        return spec._replace(alpha=True)
+
+    def step(grid: Grid, context: Context) -> Grid:
+        grid = with_node(grid, node_of(grid))
+        if white is not None:
+            rescales = any(spec.alpha for spec in grid.specs)  # opaque follows white
+            grid = (pointwise(with_white) if rescales else described(lambda spec: with_white(spec)[0]))(grid, context)
+        if last_is_alpha:
+            grid = described(with_alpha)(grid, context)
+        return pointwise(mark_missing)(grid, context) if nodata else grid
 
     return step

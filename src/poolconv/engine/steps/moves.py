@@ -2,44 +2,52 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from poolconv.deferred import Array, np
-from poolconv.engine.graph import Context, RowOp, Step, fuse, whole_frame
-from poolconv.engine.steps.windowed import prepared
-from poolconv.engine.window import Sides, Window
-from poolconv.model.grid import Frame, rows_of
-from poolconv.model.spec import Spec
+from poolconv.engine.graph import Context, Step, each_frame, whole_frame
+from poolconv.engine.ops import RowOp, Strip, WholeOp
+from poolconv.engine.steps.windowed import check_padding
+from poolconv.engine.window import Sizes, Window
+from poolconv.model.blocks import stacked, unstacked
+from poolconv.model.frames import rows_of
+from poolconv.model.spec import Change, Spec
 
 
-def reframed(sides: Callable[[Spec], Sides], border: str = "zero", value: float = 0, relocates: bool = True) -> Step:
-    """Add cells on each side, or take them off where the number is negative."""
+def reframed(sides: Callable[[Spec], Sizes], border: str = "zero", value: float = 0, relocates: bool = True) -> Step:
+    """Add cells on each side, or take them off where the number is negative. New zeros are clear pixels."""
 
-    def step(frame: Frame, context: Context) -> Frame:
-        given = frame.spec
-        fit = Window((1, 1), pad=sides(given), border=border).fit(given)
-        result = given.including(value) if fit.pads and border == "zero" else given
+    def op(given: Spec, context: Context) -> RowOp:
+        fit, result = Window((1,), pad=sides(given), border=border).fit(given), given
+        if fit.pads and border == "zero":
+            result = given.including(value)
+            if given.channels > 1:  # a colour that the palette may not have
+                result = result.changed(Change.BLENDED)
         result = fit.resized(result) if relocates else result
-        fill = np.array([value] * given.colours + [given.full] * given.alpha, float)
+        fill = np.array([value] * given.colours + [given.full if value else 0] * given.alpha, float)
 
-        def apply(block: Array, start: int, stop: int) -> Array:
-            return fit.padded(block, start, stop, fill, result.dtype)
+        def apply(blocks: Sequence[Array], strip: Strip) -> Array:
+            return fit.padded(blocks[0], strip, fill, result.dtype)
 
-        return fuse(prepared(frame, context, fit), context, result, RowOp(apply, fit.needs))
+        return RowOp(result, apply, fit.needs, holds_input=check_padding(given, fit, context))
 
-    return step
+    return each_frame(op)
 
 
-def rearranged(describe: Callable[[Spec], Spec], view: Callable[[Array], Array]) -> Step:
+View = Callable[[Array], Array]  # takes and gives arrays that are indexed (frame, row, column, channel)
+
+
+def rearranged(plan: Callable[[Spec], tuple[Spec, View]]) -> Step:
     """The whole frame, seen in another order."""
 
-    def step(frame: Frame, context: Context) -> Frame:
-        result = describe(frame.spec)
+    def op(given: Spec, context: Context) -> WholeOp:
+        result, view = plan(given)
         return whole_frame(
-            frame,
-            context,
+            given,
             result._replace(place=result.place._replace(located=False)),
-            lambda values: rows_of(view(values)),
+            context,
+            lambda values: rows_of(view(values[None])[0]),
+            lambda blocks, strip: stacked(view(unstacked(blocks[0], strip.frames))),
         )
 
-    return step
+    return each_frame(op)

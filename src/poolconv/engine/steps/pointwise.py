@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from poolconv.deferred import Array
-from poolconv.engine.graph import Context, RowOp, Step, fuse, whole_frame
+from poolconv.engine.graph import Context, Step, each_frame, whole_frame
+from poolconv.engine.ops import RowOp, WholeOp
 from poolconv.model.blocks import cast, planar, stack_channels
-from poolconv.model.grid import Frame, Rows
+from poolconv.model.grid import Rows
 from poolconv.model.spec import Spec
 
 Compute = Callable[[Array], Array]
@@ -16,26 +17,26 @@ Compute = Callable[[Array], Array]
 def pointwise(plan: Callable[[Spec], tuple[Spec, Compute]]) -> Step:
     """`plan` gives the result's description and a function of a block's colour channels."""
 
-    def step(frame: Frame, context: Context) -> Frame:
-        result, compute = plan(frame.spec)
-        return fuse(frame, context, result, RowOp(lambda block, *_: _apply(compute, block, frame.spec, result)))
+    def op(given: Spec, context: Context) -> RowOp:
+        result, compute = plan(given)
+        return RowOp(result, lambda blocks, _: _apply(compute, blocks[0], given, result))
 
-    return step
+    return each_frame(op)
 
 
 def measured(describe: Callable[[Spec], Spec], measure: Callable[[Array, Spec], Compute]) -> Step:
     """A pointwise step whose function `measure` first derives from all of the frame's colour channels."""
 
-    def step(frame: Frame, context: Context) -> Frame:
-        given, result = frame.spec, describe(frame.spec)
+    def op(given: Spec, context: Context) -> WholeOp:
+        result = describe(given)
 
         def then(values: Array) -> Rows:
             compute = measure(values[..., : given.colours], given)
             return lambda start, stop: _apply(compute, values[start:stop], given, result)
 
-        return whole_frame(frame, context, result, then)
+        return whole_frame(given, result, context, then)
 
-    return step
+    return each_frame(op)
 
 
 def _apply(compute: Compute, block: Array, given: Spec, result: Spec) -> Array:

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property
 
-from poolconv.deferred import Array, np
-from poolconv.engine.graph import Context, RowOp, Step, fuse
+from poolconv.deferred import Array, DType, np
+from poolconv.engine.graph import Context, Step, each_frame
 from poolconv.engine.missing_and_alpha import Gather, Layer, combine
+from poolconv.engine.ops import RowOp, Strip
 from poolconv.engine.window import Pair
-from poolconv.model.blocks import cast, is_interleaved
-from poolconv.model.grid import Frame
+from poolconv.model.blocks import cast, is_interleaved, stacked, unstacked
 from poolconv.model.spec import Spec
 
 
@@ -62,43 +62,42 @@ class _Taps:
 
 
 class _Resampling(Gather):
-    averages = True
+    linear_mean = True
     absent = 0
 
-    def __init__(
-        self, rows: _Taps, cols: _Taps, block: Array, start: int, stop: int, dtype: np.dtype[np.floating]
-    ) -> None:
-        cells, weights = (part[start:stop] for part in rows.table)
-        self.tables = ((cells - cells.min(), weights), cols.table)
-        self.block, self.dtype = block, dtype
+    def __init__(self, rows: _Taps, cols: _Taps, block: Array, strip: Strip, dtype: DType) -> None:
+        cells, weights = (part[strip.start : strip.stop] for part in rows.table)
+        self.tables = ((cells - (cells.min() if strip.frames == 1 else 0), weights), cols.table)
+        self.block, self.frames, self.dtype = block, strip.frames, dtype
 
     def reduce(self, layer: Layer, weights: bool = False) -> Array:
         def weigh(taken: Array, factors: Array) -> Array:
-            lines = cast(taken.reshape(*factors.shape, -1), self.dtype)
-            return np.matmul(factors.astype(self.dtype)[:, None], lines).reshape(len(taken), *taken.shape[2:])
+            lines = cast(taken.reshape(self.frames, *factors.shape, -1), self.dtype)
+            return np.matmul(factors.astype(self.dtype)[:, None], lines).reshape(*taken.shape[:2], *taken.shape[3:])
 
         return self._along_both(layer(self.block), weigh)
 
     def largest(self, layer: Layer, empty: float = 0) -> Array:
-        return self._along_both(layer(self.block), lambda taken, _: taken.max(axis=1))
+        return self._along_both(layer(self.block), lambda taken, _: taken.max(axis=2))
 
     def picked(self) -> Array:
         (rows, _), (cols, _) = self.tables
-        return self.block[rows[:, 0]].take(cols[:, 0], axis=1)
+        every = np.arange(self.frames)[:, None] * (len(self.block) // self.frames) + rows[:, 0]
+        return self.block[every.reshape(-1)].take(cols[:, 0], axis=1)
 
-    def _along_both(self, values: Array, merge: Callable[[Array, Array], Array]) -> Array:
+    def _along_both(self, block: Array, merge: Callable[[Array, Array], Array]) -> Array:
         """Both passes take whole lines at a time, the second from a transposed copy."""
         (rows, down), (cols, across) = self.tables
+        values = unstacked(block, self.frames)
         if is_interleaved(values):
-            lines = merge(values.take(rows, axis=0), down).transpose(1, 2, 0)
+            lines = merge(values.take(rows, axis=1), down).transpose(0, 2, 3, 1)
         else:
-            lines = merge(values.transpose(0, 2, 1).take(rows, axis=0), down).transpose(2, 1, 0)
-        return merge(np.ascontiguousarray(lines).take(cols, axis=0), across).transpose(2, 0, 1)
+            lines = merge(values.transpose(0, 1, 3, 2).take(rows, axis=1), down).transpose(0, 3, 2, 1)
+        return stacked(merge(np.ascontiguousarray(lines).take(cols, axis=1), across).transpose(0, 3, 1, 2))
 
 
 def resampled(size: Callable[[Spec], Pair], method: str) -> Step:
-    def step(frame: Frame, context: Context) -> Frame:
-        given = frame.spec
+    def op(given: Spec, context: Context) -> RowOp:
         height, width = size(given)
         rows, cols = _Taps(given.rows, height, method), _Taps(given.cols, width, method)
         bounds = given.bounds
@@ -113,10 +112,10 @@ def resampled(size: Callable[[Spec], Pair], method: str) -> Step:
             rows=height, cols=width, place=place
         )
 
-        def apply(block: Array, start: int, stop: int) -> Array:
-            gather = _Resampling(rows, cols, block, start, stop, result.work)
+        def apply(blocks: Sequence[Array], strip: Strip) -> Array:
+            gather = _Resampling(rows, cols, blocks[0], strip, result.work)
             return gather.picked() if method == "nearest" else combine(gather, given, result, context.missing)
 
-        return fuse(frame, context, result, RowOp(apply, rows.needs, rows.scale, rows.extent))
+        return RowOp(result, apply, rows.needs, rows.scale, rows.extent)
 
-    return step
+    return each_frame(op)

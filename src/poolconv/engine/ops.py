@@ -1,0 +1,46 @@
+"""The two kinds of operation on one frame. Steps plan them, and `fusion` runs them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+from poolconv.deferred import Array
+from poolconv.model.frames import Frame, Rows
+from poolconv.model.spec import Spec
+
+
+class Strip(NamedTuple):
+    """Which rows of the result are wanted."""
+
+    start: int
+    stop: int
+    frames: int = 1  # if more, each block is a batch of so many whole frames, and so is the result
+
+
+Apply = Callable[[Sequence[Array], Strip], Array]
+
+
+class RowOp(NamedTuple):
+    """Makes a strip of its result from a block of each input: the rows that `needs` names. An input of one row serves
+    every row. A cell's value must not depend on the strip or the batch that it is in."""
+
+    spec: Spec
+    apply: Apply | None  # None passes the input on, under a new description
+    needs: Callable[[int, int], tuple[int, int]] = lambda start, stop: (start, stop)
+    step: float = 1  # input rows a result row
+    extent: float = 1  # input rows under one result row
+    room: float = 1  # the memory that it works in, relative to a plain copy of its inputs
+    holds_input: bool = False  # a strip may need rows from both ends of the frame
+    takes_batches: bool = True
+
+
+class WholeOp(NamedTuple):
+    """Reads all of its inputs, one after another, before it gives any row."""
+
+    spec: Spec
+    read: Callable[[Iterator[Frame]], Rows]
+    apply: Apply | None = None  # for a batch, where that is quicker than frame by frame
+
+
+Op = RowOp | WholeOp

@@ -1,0 +1,104 @@
+"""From calls to a plan: the lazy grid after each stage, with every shape checked and nothing computed."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from poolconv.engine.graph import Context, Numbers, described
+from poolconv.engine.steps.intake import interpreted
+from poolconv.engine.steps.pointwise import pointwise
+from poolconv.errors import MisfitError, blame
+from poolconv.model.grid import Grid
+from poolconv.model.metadata import NoData
+from poolconv.model.spec import Change, Spec
+from poolconv.pipeline import label
+from poolconv.settings import Settings
+from poolconv.stages import Call
+from poolconv.stages.operands import INPUT
+
+_STREAM_GROWTH = 16  # a streamed frame may be of any size, but may not grow without bound
+
+
+class Inputs(NamedTuple):
+    source: Grid
+    operands: Mapping[str, Grid | Numbers] = {}  # by @PATH, or by the name that a Python caller gave
+
+
+def plan(
+    inputs: Inputs, calls: Sequence[Call], settings: Settings, after: Callable[[Grid], Grid] = lambda grid: grid
+) -> Iterator[Grid]:
+    """The input as the stages see it, then the result of each stage. `after` may stand in for each in turn."""
+    context = _context(inputs, settings)
+    grid = after(_taken_in(inputs.source, settings, context))
+    # Stages see an ordinary channel. While there are as many, the last is stored as alpha again.
+    alpha_of = {spec.channels for spec in grid.specs if spec.alpha and settings.alpha == "data"}
+    yield grid
+    context.named[INPUT] = grid = _without_alpha(grid, context) if alpha_of else grid
+    for name, operand in inputs.operands.items():
+        with blame(name.removeprefix("@")):
+            context.named[name] = _operand(name, operand, grid.spec, settings, context)
+    resizer = ""
+    for number, call in enumerate(calls, 1):
+        stage, size = label(number, call.word), grid.spec.shape[:2]
+        try:
+            with blame(stage):
+                grid = after(call.step()(grid, context._replace(stage=stage))._replace(notes=context.notes))
+        except MisfitError as error:
+            error.hint = (f"{resizer} made it that size; " if resizer else "") + error.hint
+            raise
+        resizer = resizer if grid.spec.shape[:2] == size else stage
+        yield described(lambda spec: _with_alpha(spec, alpha_of))(grid, context) if alpha_of else grid
+
+
+def result_of(inputs: Inputs, calls: Sequence[Call], settings: Settings) -> Grid:
+    """The last grid of the plan. If the stages only move a palette picture's pixels or vote, its indices are kept."""
+    *_, result = plan(inputs, calls, settings)
+    source, palette = inputs.source, inputs.source.meta.palette
+    as_stored = settings.nodata is None and settings.white is None and source.meta.nodata.value is None
+    if not (source.indices and palette and as_stored and result.meta.palette is palette):
+        return result._replace(indices=None)
+    if any(spec.change > Change.MOVED for spec in result.specs) or len(result.specs) > 1:
+        return result._replace(indices=None)
+    numbered = inputs._replace(source=source._replace(frames=source.indices, indices=None))
+    *_, indices = plan(numbered, calls, settings._replace(alpha="coverage"))
+    if indices.spec.change > Change.MOVED:
+        return result._replace(indices=None)
+    colours = pointwise(lambda _: (result.spec, lambda block: palette.table.take(block[..., 0], 0, mode="clip")))
+    return colours(indices, _context(inputs, settings))._replace(indices=indices.frames)
+
+
+def _context(inputs: Inputs, settings: Settings) -> Context:
+    grids = [each for each in (inputs.source, *inputs.operands.values()) if isinstance(each, Grid)]
+    streamed = [_STREAM_GROWTH * spec.cells for grid in grids if grid.streams for spec in grid.specs]
+    return Context("the input", settings.missing, settings.max_cells, max([settings.max_cells, *streamed]), {}, [])
+
+
+def _taken_in(source: Grid, settings: Settings, context: Context) -> Grid:
+    declared = source.meta.nodata
+    marks = (None if declared.applied else declared.value, settings.nodata)
+    nodata = [value for value in marks if value is not None and value == value]
+    grid = interpreted(nodata, settings.white, settings.alpha == "last")(source, context)
+    return grid._replace(meta=grid.meta._replace(nodata=NoData(nodata[-1] if nodata else declared.value, applied=True)))
+
+
+def _operand(name: str, operand: Grid | Numbers, main: Spec, settings: Settings, context: Context) -> Grid | Numbers:
+    if not isinstance(operand, Grid):
+        return operand
+    if settings.alpha == "last" and operand.spec.channels != main.channels:
+        settings = settings._replace(alpha="coverage")
+    grid = _taken_in(operand, settings, context)
+    for remark in grid.meta.origin.assumptions:
+        context._replace(stage=name.removeprefix("@")).note(remark)
+    grid = grid._replace(meta=grid.meta.with_origin(assumptions=()))
+    return _without_alpha(grid, context) if settings.alpha == "data" else grid
+
+
+def _without_alpha(grid: Grid, context: Context) -> Grid:
+    return described(lambda spec: spec._replace(alpha=False))(grid, context)
+
+
+def _with_alpha(spec: Spec, channel_counts: set[int]) -> Spec:
+    if spec.channels not in channel_counts:
+        return spec
+    return spec._replace(alpha=True, bands=spec.bands and spec.bands[:-1])
