@@ -101,7 +101,6 @@ def test_reads(text, options, expected):
         ("Run 7\n", "line 1"),
         ("1 2\n1_0 4\n", "line 2.*1_0"),
         ("5% 2\n6% 4\n", "5%"),
-        ("1,2\n3,#DIV/0!\n", "line 2.*DIV"),
         ("1;2,5\n1.234;3\n", "line 1.*comma.*line 2.*point"),
         ('1,"1,234.5"\n', "line 1"),
         ("2 3\n1 2 3\n", "(?s)line 2.*--skip-rows"),
@@ -178,7 +177,7 @@ def test_the_fast_parser_agrees_with_the_plain_one(rows, separator, extra):
     rows = [["r"] * (extra == "name") + row + [""] * (extra == "trailing") for row in [["1", "2", "3"]] * 2 + rows]
     results = []
     for threshold in (0, 10**9):
-        with mock.patch("poolconv.formats.text.rows._WORTH_A_FAST_PARSER", threshold):
+        with mock.patch("poolconv.formats.text.numbers.WORTH_A_QUICK_PARSER", threshold):
             try:
                 results.append(
                     str(read_text("".join(separator.join(row) + "\n" for row in rows)).tolist()).replace("-0.0", "0.0")

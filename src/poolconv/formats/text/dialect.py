@@ -1,99 +1,134 @@
-"""Working out, once and from a text grid's head, what separates its cells and which lines and columns are names."""
+"""What separates a text grid's cells, judged from its first lines."""
 
 from __future__ import annotations
 
+import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator
 from typing import NamedTuple
 
-from poolconv.errors import DataError, excerpt
-from poolconv.formats.text.lines import (
-    Row,
-    are_numbers,
-    is_name,
-    is_number,
+from poolconv.formats.text.cells import (
+    READABLE,
+    Kind,
+    are_bins,
+    fields_of,
+    is_range,
+    is_stars,
+    kind_of,
+    kinds_of,
     split_cells,
-    stray_word,
     without_comment,
 )
-from poolconv.formats.text.row_names import locate_data
+from poolconv.formats.text.runs import Run
 from poolconv.settings import Settings
 
-_SAMPLE_ROWS = 40
-_SAMPLE_CHARACTERS = 10_000
+_ENOUGH_ROWS = 40
+_ENOUGH_CHARACTERS = 10_000
+_LONGEST_PREAMBLE = 10  # times as much, since lines that begin with a word may be settings or named rows
+_MOST_RUNS = 32
+_MOST_RUNS_OF_LONG_ROWS = 4
+_TOKEN = r'[^\s,;"]+'
 
 
 class Dialect(NamedTuple):
-    first_line: int  # where the numbers start
-    separator: str | None  # None for any run of white space
-    names: int  # columns of row names
+    separator: str | None = None  # None for any run of white space
+    flagged: bool = False  # rows end in gnuplot's i, o or u: in range, out of range or undefined
+    field: int = 0  # where Fortran wrote fields of one width: that width
+    length: int = 0  # and the length of each line
+    unpacked: int = 0  # columns that are skipped by count, so that Fortran's forms must be taken apart first
+
+    def split(self, line: str) -> list[str]:
+        if self.field and "*" in line and len(line.rstrip()) == self.length:
+            line = line.replace(
+                "*" * self.field, f" {'*' * self.field} "
+            )  # only their number shows how many fields overflowed
+        cells = split_cells(line, self.separator)
+        for index in range(min(self.unpacked, len(line))):
+            if index < len(cells) and (fields := fields_of(cells[index], may_touch=not self.separator)):
+                repeats = [f"{fields.times - 1}*{fields.numbers[0]}"] if fields.times > 1 else []
+                cells[index : index + 1] = fields.numbers + repeats
+        if self.flagged and cells and cells[-1] in ("i", "o", "u"):
+            return ["nan"] * (len(cells) - 1) if cells[-1] == "u" else cells[:-1]
+        return cells
 
 
-def detect(lines: Iterable[tuple[int, str]], settings: Settings) -> Dialect | None:
-    """The dialect of these numbered lines, or None if they hold no row of numbers."""
-    sample, numeric = _sample(lines)
-    telling = numeric or [tail for _, line in sample[-3:] if (tail := _numeric_tail(line))]
+class Sample(NamedTuple):
+    runs: list[Run]  # all that was read for it
+    lines: list[tuple[int, str]]  # those with more than a comment or separators
+    numeric: list[str]  # those of them that are numbers alone, whatever separates them
+    cut: set[int]  # lines of which only the beginning is here
+
+
+def take_sample(runs: Iterator[Run], skip_rows: int) -> Sample:
+    sample = Sample([], [], [], set())
+    rows = characters = 0.0
+    for run in runs:
+        continues = bool(sample.runs) and sample.runs[-1].is_cut
+        wanted = run.split_before(skip_rows + 1)[1]
+        if not wanted.text:
+            continue
+        sample.runs.append(run)
+        for number, line in () if continues or wanted.text.isspace() else wanted.lines():
+            line = without_comment(line)
+            if run.is_cut:
+                line = line[: max(0, *map(line.rfind, " \t,;"))] or line
+            if not (tokens := _tokens(line)) and line != '""':
+                continue
+            sample.lines.append((number, line))
+            if run.is_cut:
+                sample.cut.add(number)
+            kinds = kinds_of(tokens, may_touch=True)
+            if kinds and READABLE.issuperset(kinds) and not is_stars(line):
+                sample.numeric.append(line)
+                rows, characters = rows + 1, characters + len(line)
+            elif kinds.count(Kind.NAME) < len(kinds):
+                rows, characters = rows + 0.5 / _LONGEST_PREAMBLE, characters + len(line) / _LONGEST_PREAMBLE
+            if rows >= _ENOUGH_ROWS or (characters > _ENOUGH_CHARACTERS and len(sample.lines) > 2):
+                return sample
+        if len(sample.runs) >= (_MOST_RUNS_OF_LONG_ROWS if sample.cut and rows else _MOST_RUNS):
+            break
+    return sample
+
+
+def detect(sample: Sample, settings: Settings) -> Dialect:
+    dialect = _punctuation(sample, settings.decimal_comma)
+    firsts = [_tokens(line[:200])[:1] for line in sample.numeric] if settings.skip_cols else []
+    ranges = [cell for first in firsts for cell in first if is_range(cell)]
+    are_labels = ranges and are_bins(ranges) and (len(ranges) == len(firsts) or not dialect.field)
+    return dialect._replace(unpacked=settings.skip_cols or 0) if firsts and not are_labels else dialect
+
+
+def _punctuation(sample: Sample, decimal_comma: bool) -> Dialect:
+    lines = [line for _, line in sample.lines if not is_stars(line)]
+    if lines and _is_flagged(lines[-1]) and not sample.numeric:
+        return Dialect(flagged=True)
+    telling = sample.numeric or [line for _, line in sample.lines if not lines]
     if not telling:
-        return None
-    separator = _separator(telling, settings.decimal_comma)
-    rows = [Row(number, line, [cell.strip() for cell in split_cells(line, separator)]) for number, line in sample]
-    if settings.skip_cols:
-        rows = [row._replace(cells=row.cells[settings.skip_cols :]) for row in rows]
-    numeric_lines = set() if settings.skip_cols else set(numeric)
-    plain = [row for row in rows if row.text in numeric_lines or are_numbers(row.cells)]
-    named = [row for row in rows if is_name(row.cells[:1]) and are_numbers(row.cells[1:])]
-    if settings.skip_cols is not None:
-        named = []
-    if not plain and not named:
-        last = next(row for row in reversed(rows) if _numeric_tail(row.text))
-        if not last.cells:
-            raise DataError(f"line {last.number}: --skip-cols {settings.skip_cols} leaves no cells")
-        raise stray_word(next(row for row in rows if len(row.cells) == len(last.cells) and _numeric_tail(row.text)))
-    start, names = locate_data(rows, plain, named, separator, settings)
-    width = len(rows[start].cells)
-    for row in rows[: max(start - names, 0)]:  # a row of names has been looked at already
-        numbers = sum(bool(cell) and is_number(cell) for cell in row.cells)
-        if numbers < sum(map(bool, row.cells)) and len(row.cells) == width and 2 * numbers >= width:
-            raise stray_word(row)
-    return Dialect(rows[start].number, separator, settings.skip_cols or names)
+        telling = list(filter(None, map(_numeric_tail, lines[-_ENOUGH_ROWS:])))[-3:]
+        if all(line.startswith("\t") for line in lines[-3:]):
+            telling = [tail.replace("\t", " ") for tail in telling]  # tabs that indent names separate nothing
+    separator = _separator(telling or lines[-1:], decimal_comma)
+    return Dialect(separator) if separator else _with_fields([line.rstrip() for line in lines])
 
 
-def no_rows(lines: Iterable[tuple[int, str]]) -> DataError:
-    """Why text in which `detect` found nothing is not a grid."""
-    for number, line in _sample(lines)[0][-1:]:
-        tokens = re.findall(r'[^\s,;"]+', line)
-        if any(map(is_number, tokens)):
-            word = next(token for token in reversed(tokens) if not is_number(token))
-            return DataError(
-                f"line {number}: '{excerpt(word, 40)}' is not a number", "only a first column may hold text"
-            )
-    return DataError("there are no rows of numbers in it")
+def _tokens(line: str) -> list[str]:
+    return line.replace(",", " ").replace(";", " ").replace('"', " ").split()
 
 
-def _sample(lines: Iterable[tuple[int, str]]) -> tuple[list[tuple[int, str]], list[str]]:
-    """The first lines with content, and those of them that are numbers alone, whatever separates them."""
-    sample, numeric, characters = [], [], 0
-    for number, line in lines:
-        line = without_comment(line)
-        if tokens := line.replace(",", " ").replace(";", " ").replace('"', " ").split():
-            sample.append((number, line))
-            if are_numbers(tokens):
-                numeric.append(line)
-                characters += len(line)
-                if len(numeric) == _SAMPLE_ROWS or (len(numeric) > 2 and characters > _SAMPLE_CHARACTERS):
-                    break
-    return sample, numeric
+def _is_flagged(line: str) -> bool:
+    *cells, last = line.split()
+    return last in ("i", "o", "u") and len(cells) > 1 and READABLE.issuperset(kinds_of(cells, may_touch=False))
 
 
 def _numeric_tail(line: str) -> str:
     """What follows a line's last word, if that has a number in it."""
-    words = [found for found in re.finditer(r'[^\s,;"]+', line) if not is_number(found[0])]
+    words = [found for found in re.finditer(_TOKEN, line[:2000]) if kind_of(found[0], True) not in READABLE]
     tail = line[words[-1].end() :] if words else line
     return tail if tail.strip(' \t,;"') else ""
 
 
-def _separator(lines: Sequence[str], decimal_comma: bool) -> str | None:
-    if all(len(line.split()) > 1 and not set(line.rstrip()[:-1]) & set(",;") for line in lines):
+def _separator(lines: list[str], decimal_comma: bool) -> str | None:
+    if all(len(line.split(None, 1)) > 1 and not set(line.rstrip()[:-1]) & set(",;") for line in lines):
         lines = [line.rstrip(",;") for line in lines]
     text = "\n".join(lines)
     if ";" in text:
@@ -103,16 +138,19 @@ def _separator(lines: Sequence[str], decimal_comma: bool) -> str | None:
     return "," if "," in text and (not decimal_comma or '",' in text or ',"' in text) else None
 
 
-def _tabs_separate(lines: Sequence[str]) -> bool:
-    """Tabs may instead indent or line up numbers, in which case two in a row make no empty cell."""
-    table = [line.split("\t") for line in lines]
-    if any(len(cell.split()) > 1 for row in table for cell in row):
+def _tabs_separate(lines: list[str]) -> bool:
+    """Otherwise they are white space, since they mix with spaces or come in varying numbers between equal rows."""
+    if any(" " in line and re.search(r"\S +\S", line) for line in lines):
         return False
-    if len({len(line.split()) for line in lines}) > 1:
-        return True
-    even = len(set(map(len, table))) == 1
-    return (
-        even
-        and (len(table[0]) > 1 or "," in "".join(lines))
-        and all(any(map(str.strip, column)) for column in list(zip(*table, strict=True))[:-1])
-    )
+    return len({line.count("\t") for line in lines}) == 1 or len({len(line.split()) for line in lines}) > 1
+
+
+def _with_fields(lines: list[str]) -> Dialect:
+    """In a fixed format, the rows are of one length, and their numbers end at even distances."""
+    rows = [line for line in lines[-_ENOUGH_ROWS:] if "." in line and not re.search(r"[^-+\d.* EDNaInfity]", line)]
+    if len(set(map(len, rows))) != 1:
+        return Dialect()
+    length = len(rows[0])
+    ends = {found.end() for row in rows for found in re.finditer(r"\d(?=[-* ])", row[:2000])}
+    field = math.gcd(*(length - end for end in ends))
+    return Dialect(field=field, length=length) if field > 2 else Dialect()

@@ -4,16 +4,19 @@ from __future__ import annotations
 
 import math
 
+from poolconv.deferred import Array, np
 from poolconv.errors import DataError
-from poolconv.formats.saving import Output, placed
+from poolconv.formats.saving import Output
 from poolconv.formats.text.numerals import to_float
-from poolconv.formats.text.write import write_rows
+from poolconv.formats.text.write import position_or_index, write_rows
+from poolconv.model.blocks import all_whole
 from poolconv.model.grid import Grid
 from poolconv.model.metadata import Meta, NoData, Position
 from poolconv.model.placement import Geo
 from poolconv.runtime.strips import collect
 from poolconv.value_kinds import show_number
 
+_BEYOND_FLOAT32 = -1e300
 _KEYWORDS = (
     "ncols",
     "nrows",
@@ -57,25 +60,18 @@ def parse_header(head: str, lines: int) -> tuple[tuple[int, int], Meta, int]:
 
 
 def write(grid: Grid, output: Output) -> None:
-    spec, place = grid.frames[0].spec, grid.frames[0].spec.place
+    spec = grid.frames[0].spec
     if spec.channels > 1:
         raise DataError(f"there are {spec.channels} channels, and asc holds one", "add gray or channel:N")
-    position = placed(grid, output.notes) or Position(Geo(0, 1, 0, place.source_rows, 0, -1)).after(spec)
-    geo = position.geo if position else Geo(0, 1, 0, spec.rows, 0, -1)
+    geo = position_or_index(grid, output)
     if geo.x_row or geo.y_col or geo.x_col <= 0 or not math.isclose(geo.x_col, -geo.y_row):
         raise DataError(
             f"asc holds square, north-up cells, but these are {geo.x_col:g} wide and {-geo.y_row:g} high",
             "use equal strides for rows and columns, or write a TIFF",
         )
     plane = collect(grid.frames[0])[..., 0]
-    nodata = (
-        grid.meta.nodata.value
-        if grid.meta.nodata.value is not None and math.isfinite(grid.meta.nodata.value)
-        else -9999
-    )
     decimals = output.settings.decimals
-    while (abs(plane - float(nodata)) <= (0 if decimals is None else 0.5 / 10**decimals)).any():
-        nodata = -99999 if nodata > -9999 else nodata * 10 - 9  # a real value must not turn into a missing one
+    nodata = _nodata_text(plane, grid.meta.nodata.value, decimals)
     # Fifteen digits hide the rounding of the way from the lower corner to the upper one and back.
     top_digits = 14 - math.floor(math.log10(max(abs(geo.y0), geo.x_col * spec.rows)))
     header = {
@@ -84,7 +80,19 @@ def write(grid: Grid, output: Output) -> None:
         "xllcorner": geo.x0,
         "yllcorner": round(geo.y0 + spec.rows * geo.y_row, top_digits),
         "cellsize": geo.x_col,
-        "NODATA_value": nodata,
     }
     output.file.write("".join(f"{key} {show_number(value)}\n" for key, value in header.items()).encode())
-    write_rows(output.file, plane, b" ", decimals, show_number(nodata).encode())
+    output.file.write(f"NODATA_value {nodata}\n".encode())
+    write_rows(output.file, plane, b" ", decimals, nodata.encode())
+
+
+def _nodata_text(plane: Array, preferred: float | None, decimals: int | None) -> str:
+    """GDAL picks its type by this value: int32 unless it or a cell has a point, and float64 only if it needs that."""
+    nodata = preferred if preferred is not None and math.isfinite(preferred) else -9999
+    beyond_int32 = plane[(plane >= 2**31) | (plane < -(2**31))]
+    with np.errstate(over="ignore"):
+        if beyond_int32.size and all_whole(plane) and (beyond_int32.astype(np.float32) != beyond_int32).any():
+            nodata = _BEYOND_FLOAT32
+    while (abs(plane - float(nodata)) <= (0 if decimals is None else 0.5 / 10**decimals)).any():
+        nodata = -99999 if nodata > -9999 else nodata * 10 - 9  # a real value must not turn into a missing one
+    return repr(float(nodata)) if beyond_int32.size else show_number(nodata)

@@ -9,16 +9,21 @@ import orjson
 
 from poolconv.deferred import Array, np
 from poolconv.errors import DataError, excerpt
-from poolconv.formats.arrays import exact_numbers, from_array, result_shape, rounds_as_float
+from poolconv.formats.arrays import exact_numbers, result_shape, rounds_as_float
 from poolconv.formats.saving import Output
-from poolconv.formats.text.numerals import to_float
-from poolconv.formats.text.write import printed_channels
+from poolconv.formats.text.marks import STORED_LOOKS, Appearance
+from poolconv.formats.text.numerals import printed_rows, to_float
+from poolconv.formats.text.write import channel_strips
 from poolconv.model.grid import Grid
 from poolconv.model.spec import EXACT_FLOAT64, LARGEST_WHITE
 from poolconv.settings import Settings
 
 _AXES = {2: "hw", 3: "chw", 4: "nchw"}
 _NOT_FINITE = (b"null", b'"Infinity"', b'"-Infinity"')
+
+
+class InvalidError(DataError):
+    """The text is not JSON at all."""
 
 
 def parse(text: str, settings: Settings) -> Grid:
@@ -42,7 +47,10 @@ def parse(text: str, settings: Settings) -> Grid:
     if white is not None and not (type(white) in (int, float) and 0 < white < LARGEST_WHITE):
         raise DataError(f"its white is {excerpt(repr(white))}, but must be a number above 0")
     layout = settings.layout if axes is None else "hwc" if axes.endswith("c") else "chw"
-    grid = from_array(values, layout, white, facts.get("alpha") is True)
+    look = facts.get("look", "plain")
+    if look not in ("plain", *STORED_LOOKS):
+        raise DataError(f"its look is {excerpt(repr(look))}, but must be {' or '.join(STORED_LOOKS)}")
+    grid = Appearance(white, facts.get("alpha") is True, look).grid(values, layout)
     # A picture has as many axes as it needs, whichever way it arrives.
     return grid if white is None else grid._replace(meta=grid.meta.with_origin(array_axes=2))
 
@@ -52,7 +60,7 @@ def _parse_exactly(text: str) -> Any:
     try:
         return json.loads(text)
     except json.JSONDecodeError as error:
-        raise DataError(f"line {error.lineno}, column {error.colno}: it is not valid JSON ({error.msg})") from None
+        raise InvalidError(f"line {error.lineno}, column {error.colno}: it is not valid JSON ({error.msg})") from None
     except RecursionError:
         raise DataError("its JSON is nested too deeply: a grid has 2 to 4 axes") from None
     except ValueError:
@@ -101,17 +109,19 @@ def _checked(item: Any, shape: list[int], where: str) -> Any:
 
 def write(grid: Grid, output: Output) -> None:
     spec = grid.uniform("JSON needs them alike")
-    shape = result_shape(grid, spec, "chw")
+    shape, decimals = result_shape(grid, spec, "chw"), output.settings.decimals
     facts = {**output.facts, "shape": shape, "axes": _AXES[len(shape)]}
     facts["pipeline"] = facts.pop("pipeline", [])
     if spec.white:
         facts["white"] = int(spec.white) if spec.white % 1 == 0 else spec.white
     if spec.white or spec.alpha:
         facts["alpha"] = spec.alpha
+    if spec.look in STORED_LOOKS:
+        facts["look"] = spec.look
     lead = json.dumps(facts)[:-1].encode() + b', "data": ' + b"[" * len(shape)
     for frame in grid.frames:
-        for lines in printed_channels(frame, output, b",", _NOT_FINITE):
-            for rows in lines:
+        for strips in channel_strips(frame, output):
+            for rows in (text for strip in strips for text in printed_rows(strip, b",", decimals, _NOT_FINITE)):
                 output.file.write(lead + rows[:-1].replace(b",", b", ").replace(b"\n", b"], ["))
                 lead = b"], ["
             lead = b"]], [["

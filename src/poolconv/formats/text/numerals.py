@@ -10,6 +10,7 @@ from poolconv.model.spec import EXACT_FLOAT32
 
 _MISSING = ("", "NA", "N/A", "#N/A", "NULL", "None", "<NA>")
 _AS_NAN = {spelling: "nan" for word in _MISSING for spelling in (word, word.lower(), word.upper())}
+_WINDOWS = r"(?i)([-+]?)(?:nan\(\w*\)|1[.,]#(?:[QS]NAN|IND|(INF))0*(?:e\+0+)?)"  # as its C library prints them
 _CELLS_AT_ONCE = 1 << 15
 
 
@@ -23,6 +24,8 @@ def plain_floats(cells: list[str]) -> list[float] | None:
 
 def standard_spelling(cell: str) -> str:
     cell = cell.strip().replace("\N{MINUS SIGN}", "-")
+    if ("#" in cell or "(" in cell) and (found := re.fullmatch(_WINDOWS, cell)):
+        return f"{found[1]}inf" if found[2] else "nan"
     return re.sub(r"(?<=[\d.])[Dd](?=[-+]?\d)", "e", cell) if "D" in cell or "d" in cell else cell
 
 
@@ -39,7 +42,7 @@ def printed_rows(plane: Array, separator: bytes, decimals: int | None, words: Se
     for start in range(0, len(plane), height):
         part = plane[start : start + height]
         if part.dtype.kind == "f":
-            part = (part if decimals is None else _rounded(part, decimals)) + 0  # adding 0 clears -0
+            part = rounded(part, decimals) + 0  # adding 0 clears -0
             if (part == np.floor(part)).all() and np.abs(part).max() <= EXACT_FLOAT32:
                 part = part.astype(np.int32)
         text = _lines(part, separator)
@@ -66,8 +69,10 @@ def _lines(part: Array, separator: bytes) -> bytes:
     return text[1:].tobytes().replace(b"\0", b"")
 
 
-def _rounded(values: Array, decimals: int) -> Array:
+def rounded(values: Array, decimals: int | None) -> Array:
+    if decimals is None or values.dtype.kind != "f":
+        return values
     wide = values.astype(np.float64)
     with np.errstate(all="ignore"):
-        rounded = np.where(np.abs(wide) * 10.0**decimals < 2**52, wide.round(decimals), wide)
-    return rounded.astype(values.dtype)
+        result = np.where(np.abs(wide) * 10.0**decimals < 2**52, wide.round(decimals), wide)
+    return result.astype(values.dtype)

@@ -1,0 +1,61 @@
+"""What lies between the rows of a text grid: blank lines, comments and titles, and lines of separators alone."""
+
+from __future__ import annotations
+
+from array import array
+from typing import NamedTuple
+
+from poolconv.deferred import Array, np
+
+
+class Gaps(NamedTuple):
+    """An entry for the first row, one for each row that does not directly follow another, and one for the end."""
+
+    cells: Array  # how many came before it
+    line: Array  # of the row
+    blank: Array  # how many lines of each kind stand directly above it
+    worded: Array
+    bare: Array  # these count as blank too
+
+    def line_of(self, row: int, width: int) -> int:
+        index = np.searchsorted(self.cells, row * width, "right") - 1
+        return int(self.line[index] + row - self.cells[index] // width)
+
+    def with_bare_rows(self, width: int) -> Gaps:
+        """Once the lines of separators have become rows."""
+        return self._replace(cells=self.cells + np.cumsum(self.bare) * width, blank=self.blank - self.bare)
+
+
+class GapCounter:
+    """Any line that it is not told about is blank."""
+
+    def __init__(self) -> None:
+        self.entries = array("q")
+        self.last_row = -1
+        self.worded = self.bare = 0  # since the last row
+
+    def follows_blank(self, line: int) -> bool:
+        return line - self.last_row - 1 > self.worded
+
+    def see_row(self, line: int, cells: int) -> None:
+        if line != self.last_row + 1:
+            self.entries.extend((cells, line, line - self.last_row - 1 - self.worded, self.worded, self.bare))
+            self.worded = self.bare = 0
+        self.last_row = line
+
+    def see_lines(self, first_line: int, cells: int, counts: Array) -> None:
+        """Rows and blank lines, by how many cells each has."""
+        rows = np.flatnonzero(counts)
+        if not len(rows):
+            return
+        self.see_row(first_line + int(rows[0]), cells)
+        self.last_row = first_line + int(rows[-1])
+        if len(rows) < len(counts):
+            blank = np.diff(rows, prepend=rows[0]) - 1
+            before = np.cumsum(counts)[rows] - counts[rows]
+            entries = np.stack([cells + before, first_line + rows, blank, 0 * rows, 0 * rows], 1)
+            self.entries.frombytes(entries[blank > 0].astype(np.int64).tobytes())
+
+    def finish(self, cells: int) -> Gaps:
+        self.entries.extend((cells, self.last_row + 1, self.bare, self.worded, self.bare))
+        return Gaps(*np.frombuffer(self.entries, np.int64).reshape(-1, 5).T)

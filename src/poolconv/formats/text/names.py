@@ -1,0 +1,154 @@
+"""What may be left out of a text grid: titles, column names and row names. What could be data as well is refused."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from typing import NamedTuple
+
+from poolconv.errors import DataError
+from poolconv.formats.text.cells import (
+    DATE_OR_TIME,
+    Kind,
+    Line,
+    are_bins,
+    begins_like_number,
+    is_range,
+    is_stars,
+    kind_of,
+)
+from poolconv.formats.text.faults import quoted
+
+_INDEX_HEADERS = ("", "rownames", "row.names", "unnamed: 0")
+_LABEL_HEADERS = ("name", "names", "id", "index", "label", "row", "sample")
+
+
+class RowNames(NamedTuple):
+    """A first column that is left out, and what it may hold besides names."""
+
+    allowed: frozenset[Kind]
+
+    def admits(self, cell: str) -> bool:
+        return kind_of(cell, may_touch=True) in self.allowed or is_range(cell)
+
+    def admits_all(self, cells: list[str]) -> bool:
+        if self is INDEX:
+            return True
+        # Most names show what they are by their first letter, or are dates.
+        doubtful = re.findall(rf"(?m)^(?![A-HJ-Za-hj-mo-su-z]|(?:{DATE_OR_TIME})$).+", "\n".join(cells))
+        return all(map(self.admits, doubtful))
+
+
+WORDS = RowNames(frozenset((Kind.NAME, Kind.MISSING)))
+LABELS = RowNames(WORDS.allowed | {Kind.UNREAD, Kind.FORTRAN})  # under a header cell with text in it
+INDEX = RowNames(frozenset(Kind))  # the header itself says that the column is no data
+
+
+def is_title(line: Line, width: int | None) -> bool:
+    """The one rule for a line that may be left out. `width` is the rows'; with None, one word makes a title."""
+    if is_stars(line.text):
+        return line.width != width
+    worded = line.has_word
+    numbers = sum(
+        kind is not Kind.NAME and bool(cell.strip("*")) and not (worded and is_range(cell))
+        for cell, kind in zip(line.cells, line.kinds, strict=True)
+    )
+    if not worded:
+        return not numbers
+    return width not in (line.width, len(line.cells)) or 2 * numbers < width
+
+
+def left_out(what: str, text: str) -> str:
+    return f"{what} was left out as names, though {quoted(text)} begins like a number"
+
+
+def numberlike_name(line: Line, width: int | None) -> str | None:
+    """The cell of a line that is left out which calls for a note: its first, or any if it is as wide as the rows."""
+    cells = line.cells if line.width == width else line.cells[:1]
+    return next(filter(begins_like_number, cells), None)
+
+
+def find_row_names(
+    above: list[Line], rows: list[Line], separator: str | None, may_be_header: bool
+) -> tuple[RowNames | None, int]:
+    """What the first column of `rows` is, and how many of those rows turn out to be a header of numbers."""
+    first = rows[0]
+    if above and _heads_an_index(above, rows, separator):
+        return INDEX, 0
+    headed = bool(above) and len(above[-1].cells) == len(first.cells) and all(above[-1].cells[:-1])
+    if may_be_header and not headed and _is_header_of_numbers(first, rows[1:]):
+        return INDEX, 1
+    counts = Counter(row.kinds[0] for row in rows)
+    fortran = [row.cells[0] for row in rows if row.kinds[0] is Kind.FORTRAN]
+    bins = len(fortran) if are_bins(fortran) else 0
+    if counts[Kind.NUMBER]:  # among many names, it is the number that is at fault
+        return WORDS if counts[Kind.NAME] >= 2 * counts[Kind.NUMBER] else None, 0
+    if headed and above[-1].kinds[0] is Kind.NAME:
+        return LABELS if 2 * (counts[Kind.NAME] + counts[Kind.UNREAD] + bins) >= len(rows) else None, 0
+    return WORDS if counts[Kind.NAME] and counts[Kind.NAME] + bins > max(counts[Kind.MISSING], 1) else None, 0
+
+
+def _heads_an_index(above: list[Line], rows: list[Line], separator: str | None) -> bool:
+    """Whether the line above the rows leaves room for a column of row names."""
+    header = above[-1]
+    width = rows[0].width - all(not row.cells[-1] for row in rows)
+    cells = header.cells[: len(header.cells) - (not header.cells[-1])]
+    if len(cells) == width or len(header.cells) == len(rows[0].cells) == width + 1:
+        units = len(above) > 1 and len(above[-2].cells) == len(header.cells) and all(above[-2].cells[:width])
+        return header.cells[0].lower() in _INDEX_HEADERS and not units
+    if len(cells) != width - 1 or header.number + 1 != rows[0].number or not all(cells):
+        return False
+    if separator == "\t" and all(sum(map(bool, row.cells)) == len(cells) for row in rows):
+        return False  # the extra tab only lines the numbers up
+    # One name short: R's way to head row names, or a title that happens to have so many words.
+    if all(row.text.lstrip().startswith('"') for row in rows) and not rows[0].text.rstrip().endswith('"'):
+        return True
+    all_quoted = header.text.lstrip().startswith('"') and header.text.count('"') == 2 * len(cells)
+    if len(cells) > 1 and (all_quoted or (separator and not any(" " in cell for cell in cells))):
+        return True
+    if not counts_up([row.cells[0] for row in rows]):
+        return False
+    if header.text[:1].isspace() or all(re.fullmatch(r"[A-Za-z]|[A-Za-z_.]+\d+", cell) for cell in cells):
+        return True
+    if len(rows) == 1:
+        return False
+    raise DataError(
+        f"line {header.number}: {quoted(header.text)} may be a title, or names beside row numbers",
+        "say which with --skip-cols 0 (a title) or --skip-cols 1 (the first column is row names)",
+    )
+
+
+def _is_header_of_numbers(first: Line, rest: list[Line]) -> bool:
+    """Whether a first row such as `,0,1` is column names, as pandas writes them, rather than data with a gap."""
+    corner, column = first.cells[0].lower(), [row.cells[0] for row in rest]
+    if not rest or not first.cells[1:]:
+        return False
+    if corner:
+        return corner in _INDEX_HEADERS or (corner in _LABEL_HEADERS and not any(row.is_numbers() for row in rest))
+    if not all(column):
+        return False
+    names = [cell for cell in first.cells[1:] if cell]
+    if first.text.startswith('""') or all(row.kinds[0] is Kind.NAME for row in rest):
+        return True
+    if (counts_up(names) and (names[0] == "0" or counts_up(column))) or (len(column) > 2 and counts_up(column)):
+        return True
+    rows = (first, *rest)
+    if not all(all(row.cells[1:-1]) for row in rows) or len({bool(row.cells[-1]) for row in rows}) > 1:
+        return False
+    raise DataError(
+        f"line {first.number}: its empty first cell may be a missing value, or may stand above row names",
+        f"say which with --skip-cols 0 (a missing value) or --skip-rows {first.number} --skip-cols 1 (names)",
+    )
+
+
+def may_be_numbered_header(rows: list[list[str]]) -> bool:
+    """Whether the first row may be the 0,1,2 that pandas puts above unnamed columns of floats."""
+    first, *rest = rows
+    if len(first) < 3 or first[0] != "0" or not counts_up(first):
+        return False
+    cells = [cell for row in rest for cell in row]
+    return any("." in cell for cell in cells) and not any(cell.lstrip("+-").isdigit() for cell in cells)
+
+
+def counts_up(cells: list[str]) -> bool:
+    return any(all(cell == str(number) for number, cell in enumerate(cells, first)) for first in (0, 1))

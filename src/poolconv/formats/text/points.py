@@ -1,0 +1,123 @@
+"""Point lists: a line for each cell, with the x and y of its centre and then its values."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+
+from poolconv.deferred import Array, np
+from poolconv.errors import DataError, counted
+from poolconv.formats.arrays import from_array
+from poolconv.formats.saving import Output
+from poolconv.formats.text.lattice import Ticks, ticks_of
+from poolconv.formats.text.numerals import printed_rows
+from poolconv.formats.text.table import Table
+from poolconv.formats.text.write import NOT_FINITE, position_or_index
+from poolconv.model.blocks import cast
+from poolconv.model.grid import Grid
+from poolconv.model.metadata import Meta, Position
+from poolconv.model.placement import Geo
+from poolconv.model.spec import check_cells
+from poolconv.runtime.strips import collect
+from poolconv.settings import Settings
+from poolconv.value_kinds import show_number
+
+_SPARSEST = 20  # cells for each point, beyond which unevenly spaced points are taken to be scattered
+_POINTS_AT_ONCE = 1 << 15
+
+
+def read(table: Table, settings: Settings) -> Grid:
+    width = table.floats.shape[1]
+    if width < 3:
+        raise DataError(
+            f"line {table.line_of(0)} has {counted(width, 'cell')}, but a point needs x, y and a value",
+            "--read matrix takes the rows as they stand",
+        )
+    rows = _rows_with_points(table)
+    x, y = ticks_of(table.floats[rows, 0]), ticks_of(table.floats[rows, 1])
+    is_even = x.step is not None and y.step is not None
+    if not is_even and x.length * y.length > _SPARSEST * len(rows):
+        raise DataError(
+            f"its {len(rows):,} points are scattered, with {x.length:,} values of x and {y.length:,} of y",
+            "put them on a lattice first, as gdal_grid does; --read matrix takes the rows as they stand",
+        )
+    check_cells(x.length * y.length * (width - 2), settings.max_cells, "the lattice of its points")
+    frames, places = _places(table, rows, (y.length - 1 - y.lines) * x.length + x.lines, x.length * y.length)
+    size = frames * x.length * y.length
+    if frames > 1:
+        check_cells(size * (width - 2), settings.max_cells, "the lattice of its points")
+    values = table.exact(first_column=2)[rows]
+    notes = [] if is_even else ["its points are unevenly spaced, so their position was dropped"]
+    if size > len(rows):
+        values = cast(values[None], np.float64)[0]
+        notes.append(f"it has {len(rows):,} of its lattice's {size:,} points; the others were read as missing")
+    cells = np.full((size, width - 2), np.nan) if size > len(rows) else np.empty_like(values)
+    cells[places] = values
+    grid = from_array(cells.reshape(frames, y.length, x.length, -1), "hwc")
+    meta = Meta(position=_position(x, y) if is_even else None)
+    return grid._replace(meta=meta.with_origin(extension="xyz").assuming(*notes))
+
+
+def _rows_with_points(table: Table) -> Array:
+    """A row in which everything is missing, as gnuplot marks an undefined point, is only an absent point."""
+    placed = np.isfinite(table.floats[:, :2]).all(1)
+    lost = ~placed & ~np.isnan(table.floats).all(1)
+    if lost.any() or not placed.any():
+        raise DataError(f"line {table.line_of(int(lost.argmax()))}: a point needs a finite x and y")
+    return np.flatnonzero(placed)
+
+
+def _places(table: Table, rows: Array, places: Array, size: int) -> tuple[int, Array]:
+    """The number of frames, and each point's place in them. Where points recur, gnuplot's data sets are frames."""
+    if _first_repeat(places) is None:
+        return 1, places
+    gaps = table.gaps
+    starts = gaps.cells[1:-1][gaps.blank[1:-1] > 1] // table.floats.shape[1]
+    places = places + size * np.searchsorted(starts, rows, "right")
+    if (repeat := _first_repeat(places)) is None:
+        return len(starts) + 1, places
+    first, again = rows[np.argmax(places == places[repeat])], rows[repeat]
+    x, y = map(show_number, table.floats[again, :2])
+    raise DataError(
+        f"line {table.line_of(again)}: the point {x}, {y} is repeated from line {table.line_of(first)}",
+        "a lattice has each point once; two blank lines begin another frame",
+    )
+
+
+def _first_repeat(places: Array) -> int | None:
+    order = np.argsort(places, kind="stable")
+    repeats = order[1:][np.diff(places[order]) == 0]
+    return int(repeats.min()) if len(repeats) else None
+
+
+def _position(x: Ticks, y: Ticks) -> Position:
+    width, height = x.step or y.step or 1, y.step or x.step or 1
+    if math.isclose(width, height, rel_tol=1e-9):
+        height = width
+    return Position(Geo(x.first - width / 2, width, 0, y.first + (y.length - 0.5) * height, 0, -height))
+
+
+def write(grid: Grid, output: Output) -> None:
+    geo, values = position_or_index(grid, output), collect(grid.frames[0])
+    rows, cols, _ = values.shape
+    height = max(_POINTS_AT_ONCE // cols, 1)
+    for start in range(0, rows, height):
+        part = values[start : start + height]
+        row, col = np.indices(part.shape[:2]).reshape(2, -1) + 0.5
+        x = _centres(geo.x0, col, geo.x_col, row + start, geo.x_row, rows + cols)
+        y = _centres(geo.y0, col, geo.y_col, row + start, geo.y_row, rows + cols)
+        cells = _lines(part.reshape(len(x), -1), output.settings.decimals)
+        lines = list(map(b" ".join, zip(_lines(np.stack([x, y], 1), None), cells, strict=True)))
+        scans = (b"\n".join(lines[first : first + cols]) + b"\n" for first in range(0, len(lines), cols))
+        output.file.write((b"\n" if start else b"") + b"\n".join(scans))
+
+
+def _centres(origin: float, col: Array, per_col: float, row: Array, per_row: float, count: int) -> Array:
+    """Fourteen digits hide the rounding of the way from the centres to a corner and back."""
+    largest = abs(origin) + count * (abs(per_col) + abs(per_row))
+    return np.round(origin + col * per_col + row * per_row, 13 - math.floor(math.log10(largest or 1)))
+
+
+def _lines(table: Array, decimals: int | None) -> Iterator[bytes]:
+    for text in printed_rows(table, b" ", decimals, NOT_FINITE):
+        yield from text.splitlines()
