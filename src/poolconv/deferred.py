@@ -12,6 +12,10 @@ __all__ = ["Array", "DType", "cv2", "np", "preload_opencv"]
 
 
 _opencv_turn = Lock()
+if hasattr(os, "register_at_fork"):  # a child must not inherit an import that another thread has half done
+    os.register_at_fork(
+        before=_opencv_turn.acquire, after_in_parent=_opencv_turn.release, after_in_child=_opencv_turn.release
+    )
 
 
 def _import_opencv() -> ModuleType:

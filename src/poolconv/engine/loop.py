@@ -37,7 +37,8 @@ class Loop:
     takes: DType  # the type that goes in
 
     def __init__(self, spec: Spec, fit: Fit) -> None:
-        self.spec, self.fit = spec, fit
+        """A loop may set `fit` to the narrowed one, and then gets blocks that are padded for that."""
+        self.spec, self.fit = spec, fit.narrowed() if fit.border == "absent" else fit
         self.result, self.takes = spec.changed(Change.BLENDED), spec.dtype
 
     def __call__(self, block: Array) -> Array:
@@ -51,6 +52,10 @@ class Loop:
     def finish(self, total: Array, strip: Strip, level: int) -> Array:
         """What is left to do once, such as dividing. `level` is the result's place along the depth."""
         return total
+
+    def with_padding(self, weight: Array, strip: Strip, level: int) -> Array:
+        """For a mean that counts absent padding as zeros: the weight of a window's real cells, plus the padding's."""
+        return weight
 
 
 def check_exact_sum(block: Array, gain: float, offset: float = 0) -> None:

@@ -17,13 +17,16 @@ def channel_ranges(values: Array) -> list[Bounds]:
     height = max(4 * _CELLS_AT_ONCE // values[0].size, 1)
     starts = range(0, len(values), height)
 
-    def measure(start: int) -> list[Bounds | None]:
-        return [finite_range(plane) for plane in planar(values[start : start + height]).transpose(2, 0, 1)]
+    def measure(start: int) -> Array:
+        planes = planar(values[start : start + height])
+        ends = np.array([planes.min(axis=(0, 1)), planes.max(axis=(0, 1))], float)
+        for channel in np.flatnonzero(~np.isfinite(ends).all(axis=0)):
+            ends[:, channel] = finite_range(planes[..., channel]) or (np.inf, -np.inf)
+        return ends
 
-    found = (
-        [each for each in channel if each] for channel in zip(*in_order(measure, starts, len(starts)), strict=True)
-    )
-    return [(min(low for low, _ in each), max(high for _, high in each)) if each else (0, 0) for each in found]
+    bands = np.array(list(in_order(measure, starts, len(starts))))
+    lows, highs = bands[:, 0].min(axis=0).tolist(), bands[:, 1].max(axis=0).tolist()
+    return [(low, high) if low <= high else (0, 0) for low, high in zip(lows, highs, strict=True)]
 
 
 def unit_scaled(block: Array, ranges: Sequence[Bounds]) -> Array:

@@ -4,14 +4,13 @@ which input cells each result cell needs, and what lies beyond the edge."""
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import lru_cache
 from typing import Any, Literal, NamedTuple, TypeVar
 
 from poolconv.deferred import Array, np
 from poolconv.engine.ops import Strip
+from poolconv.engine.span import Pair, Span, real_cells
 from poolconv.errors import MisfitError, counted
 from poolconv.model.blocks import cast, copy_into, empty_like, stacked, unstacked
-from poolconv.model.placement import Track
 from poolconv.model.spec import Spec
 
 MAX_SIDE = 4096
@@ -19,58 +18,11 @@ AS_FRAMES = "--layout nhw reads the first of an array's three axes as frames"
 
 T = TypeVar("T")
 
-Pair = tuple[int, int]
 Sides = tuple[int, int, int, int]  # top, left, bottom, right
 Sizes = tuple[int, ...]  # as they were typed: one for every axis, rows and columns, or depth, rows and columns
 Padding = Sizes | Literal["same"]  # with four or six numbers, those before the cells and then those after
 
 DEPTH, ROWS, COLS = -3, -2, -1
-
-# Besides these, "absent" padding holds no cells at all, as in a max pool.
-BORDERS = ("reflect", "mirror", "nearest", "wrap", "zero")
-
-
-class Span(NamedTuple):
-    """A window along one axis of a known length. Negative padding crops."""
-
-    length: int
-    results: int
-    size: int = 1
-    stride: int = 1
-    dilation: int = 1
-    before: int = 0
-    after: int = 0
-
-    @property
-    def extent(self) -> int:
-        return (self.size - 1) * self.dilation + 1
-
-    def reach(self, start: int, stop: int) -> Pair:
-        """The cells under results start..stop; those outside 0..length are padding."""
-        return start * self.stride - self.before, (stop - 1) * self.stride - self.before + self.extent
-
-    @property
-    def full_reach(self) -> Pair:
-        return self.reach(0, self.results)
-
-    @property
-    def pads(self) -> bool:
-        return self.full_reach[0] < 0 or self.full_reach[1] > self.length
-
-    @property
-    def keeps_size(self) -> bool:
-        return self.results == self.length and self.stride == 1
-
-    def moved(self, track: Track) -> Track:
-        """Where the results lie, if the cells lie along `track`."""
-        return track.then((self.extent - self.stride) / 2 - self.before, self.stride, self.extent)
-
-    def taps_within(self, low: int, high: int) -> Array:
-        """How many cells of each window lie in low..high."""
-        starts = np.arange(self.results) * self.stride - self.before
-        first = np.maximum(-((starts - low) // self.dilation), 0)
-        last = np.minimum((high - 1 - starts) // self.dilation, self.size - 1)
-        return np.maximum(last - first + 1, 0)
 
 
 class Fit(NamedTuple):
@@ -116,10 +68,15 @@ class Fit(NamedTuple):
         place = spec.place._replace(rows=self.rows.moved(spec.place.rows), cols=self.cols.moved(spec.place.cols))
         return spec._replace(rows=self.rows.results, cols=self.cols.results, place=place)
 
+    def narrowed(self) -> Fit:
+        """The smallest window that meets the same cells, for a grid that is smaller than this one."""
+        narrow = Span.trimmed if self.border == "absent" else Span.folded
+        return Fit(narrow(self.rows), narrow(self.cols), self.border, narrow(self.depth))
+
     def frames_under(self, level: int) -> list[int]:
         """The frames under one window, by their place along the depth. Those outside the stack are padding."""
         low, high = self.depth.reach(level, level + 1)
-        places = range(low, high) if self.fills else _fold(low, high, self.depth.length, self.border).tolist()
+        places = range(low, high) if self.fills else real_cells(low, high, self.depth.length, self.border).tolist()
         return list(places[:: self.depth.dilation])
 
     def needs(self, start: int, stop: int) -> Pair:
@@ -128,7 +85,7 @@ class Fit(NamedTuple):
         length = self.rows.length
         if (low >= 0 and high <= length) or self.fills:
             return min(max(low, 0), length - 1), max(min(high, length), 1)
-        sources = _fold(low, high, length, self.border)
+        sources = real_cells(low, high, length, self.border)
         return int(sources.min()), int(sources.max()) + 1
 
     @property
@@ -183,7 +140,7 @@ class Fit(NamedTuple):
                 if self.fills:
                     result[edge] = fill
                 else:
-                    result[edge] = block[along(_fold(edge_low, edge_high, span.length, self.border) - first)]
+                    result[edge] = block[along(real_cells(edge_low, edge_high, span.length, self.border) - first)]
         return result
 
 
@@ -250,19 +207,6 @@ class Window(NamedTuple):
         results = (room + (stride - 1 if self.ceil else 0)) // stride + 1
         if self.ceil and (results - 1) * stride >= length + before:
             results -= 1  # PyTorch's rule: no window starts beyond the last real cell
-        if results == 1 and room < 0:  # the overhang counts for nothing, so a huge window need not cost anything
+        if results == 1 and room < 0:  # the result lies amid the cells that count, not amid the overhang
             span = span._replace(size=(length + before + after - 1) // span.dilation + 1)
         return span._replace(results=results, before=before, after=after)
-
-
-@lru_cache(16)
-def _fold(low: int, high: int, length: int, border: str) -> Array:
-    """The real cell that each position in low..high stands for, however far outside it lies."""
-    positions = np.arange(low, high)
-    if border == "nearest" or length == 1:
-        return positions.clip(0, length - 1)
-    if border == "wrap":
-        return positions % length
-    period = 2 * length if border == "reflect" else 2 * length - 2
-    positions = positions % period
-    return np.where(positions < length, positions, period - positions - (border == "reflect"))

@@ -19,6 +19,16 @@ watcher: ContextVar[Watcher | None] = ContextVar("watcher", default=None)
 _blas_turn = Lock()
 
 
+def _after_fork() -> None:
+    """The thread whose turn it was does not exist in the child."""
+    global _blas_turn
+    _blas_turn = Lock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)
+
+
 def core_count() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import Annotated
 
-from poolconv.engine.window import BORDERS, Padding, Sizes
+from poolconv.engine.span import BORDERS
+from poolconv.engine.window import Padding, Sizes
 from poolconv.stages.parameters import SIDE, SIZE, sides, sizes
 from poolconv.value_kinds import choice, word_or
 

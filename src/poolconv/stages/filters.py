@@ -9,11 +9,11 @@ from typing import Annotated
 from poolconv.deferred import Array, np
 from poolconv.engine.graph import Step, chain
 from poolconv.engine.loops.canny import canny_edges
-from poolconv.engine.loops.correlate import Blur, Correlation, Magnitude
+from poolconv.engine.loops.correlate import Blur, Correlation, Magnitude, box_mean
 from poolconv.engine.loops.deviation import Deviation
 from poolconv.engine.loops.kernels import Separable
 from poolconv.engine.loops.ranks import Median
-from poolconv.engine.loops.reducers import Extreme, Total
+from poolconv.engine.loops.reducers import Extreme
 from poolconv.engine.steps.windowed import windowed
 from poolconv.engine.window import MAX_SIDE, Sizes, Window, rows_and_cols
 from poolconv.errors import UsageError
@@ -60,7 +60,7 @@ def _weighted(border: str, *kernels: Array | Separable) -> Step:
 @stage("box:1x3", "0 0 9 0 0", "0 3 3 3 0")
 def box(size: Size = (3,), *, border: Border = "reflect") -> Step:
     """The mean of the window around each cell."""
-    return windowed(Window.centred(size, border), Total, mean=True)
+    return windowed(Window.centred(size, border), box_mean)
 
 
 @stage("gaussian:0.5", "0 0 100 0 0", "0.026 10.645 78.657 10.645 0.026")

@@ -6,9 +6,10 @@ from typing import Annotated
 
 from poolconv.deferred import Array, np
 from poolconv.engine.graph import Step
-from poolconv.engine.steps.moves import View, rearranged, reframed
+from poolconv.engine.span import Pair
+from poolconv.engine.steps.moves import View, flipped, rearranged, reframed
 from poolconv.engine.steps.resample import METHODS, resampled
-from poolconv.engine.window import Pair, Sides, Sizes
+from poolconv.engine.window import Sides, Sizes
 from poolconv.errors import MisfitError, UsageError
 from poolconv.model.blocks import stack_channels
 from poolconv.model.spec import Spec
@@ -106,8 +107,7 @@ def resize(
 @stage("flip", _SIX, "3 2 1 / 6 5 4")
 def flip(axis: Annotated[str, choice("x", "y", "both"), "x swaps left and right, y top and bottom"] = "x") -> Step:
     """Mirror the grid."""
-    down, across = (1 if axis == "x" else -1), (1 if axis == "y" else -1)
-    return rearranged(lambda spec: (spec, lambda frames: frames[:, ::down, ::across]))
+    return flipped(down=axis != "x", across=axis != "y")
 
 
 @stage("transpose", _SIX, "1 4 / 2 5 / 3 6")

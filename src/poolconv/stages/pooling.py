@@ -75,7 +75,7 @@ def avgpool(window: Pool, *, count_pad: Annotated[bool, FLAG, "count padding as 
 
     The overhang that ceil allows never counts.
     """
-    return windowed(window._replace(border="zero") if count_pad else window, Total, mean=True)
+    return windowed(window, Total, mean=True, count_pad=count_pad)
 
 
 @stage("sumpool:2", RAMP, "10 18 / 42 50")

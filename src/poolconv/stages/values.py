@@ -12,7 +12,7 @@ from poolconv.engine.loops.reducers import is_wide_integer
 from poolconv.engine.statistics import channel_ranges, otsu_level, unit_scaled
 from poolconv.engine.steps.pointwise import Compute, measured, pointwise
 from poolconv.errors import DataError
-from poolconv.model.blocks import cast, has_missing
+from poolconv.model.blocks import cast, has_missing, planar
 from poolconv.model.spec import Bounds, Change, Spec
 from poolconv.stages.declare import stage
 from poolconv.value_kinds import NUMBER, POSITIVE, RANGE, number, two, word_or
@@ -99,7 +99,9 @@ def threshold(
         dtype = spec.two_level().dtype
 
         def compute(values: Array) -> Array:
-            result = (values > levels).view(np.uint8) * dtype.type(spec.full)
+            result = (planar(values) > levels if isinstance(levels, np.ndarray) else values > levels).view(
+                np.uint8
+            ) * dtype.type(spec.full)
             return np.where(np.isnan(values), values, result) if spec.gaps and has_missing(values) else result
 
         return compute
@@ -111,7 +113,7 @@ def threshold(
     def otsu(values: Array, spec: Spec) -> Compute:
         return above(np.array([otsu_level(values[..., index]) for index in range(spec.colours)]), spec)
 
-    return measured(Spec.two_level, otsu) if level == "otsu" else pointwise(plan)
+    return measured(Spec.two_level, otsu, by_channel=True) if level == "otsu" else pointwise(plan)
 
 
 def _within_white(values: Array, spec: Spec) -> Array:
@@ -191,4 +193,4 @@ def normalize(
         ranges = channel_ranges(whole)
         return lambda values: unit_scaled(cast(values, spec.work), ranges) * (high - low) + low
 
-    return measured(describe, measure)
+    return measured(describe, measure, by_channel=True)

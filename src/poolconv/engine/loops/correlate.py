@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from functools import partial, reduce
+from functools import partial
 from itertools import product
 
 from poolconv.deferred import Array, cv2, np
@@ -13,7 +13,7 @@ from poolconv.engine.loops.kernels import (
     TWO_PASSES_FROM,
     Separable,
     Term,
-    add_to,
+    added_up,
     direct,
     has_no_zero,
     opencv_term,
@@ -21,9 +21,10 @@ from poolconv.engine.loops.kernels import (
     signed_sums,
 )
 from poolconv.engine.loops.ranks import window_view
-from poolconv.engine.loops.reducers import is_wide_integer
+from poolconv.engine.loops.reducers import Total, is_wide_integer
 from poolconv.engine.ops import Strip
-from poolconv.engine.window import Fit, Pair
+from poolconv.engine.span import Pair
+from poolconv.engine.window import Fit
 from poolconv.errors import DataError, counted
 from poolconv.model.blocks import planar, through_opencv
 from poolconv.model.spec import Change, Spec
@@ -90,27 +91,38 @@ class Correlation(_Linear):
                 self.result = self.result._replace(change=spec.change).changed(Change.TONED)
         else:
             self.result = self.result.unsigned()
-        self.sides = side_border(fit)
+        if not layer and fit.narrowed() != fit:
+            kernels = [_folded(kernel, fit) for kernel in kernels]
+            self.fit = fit = fit.narrowed()
+        # OpenCV is slow on rows of a few cells, so a tall, thin frame lies on its side meanwhile.
+        self.turned = fit.cols.length < 16 and fit.rows.length > 1 << 16
+        self.lying = fit._replace(rows=fit.cols, cols=fit.rows) if self.turned else fit
+        self.sides = None if self.turned else side_border(fit)
         self.terms = [self._term(kernel) for kernel in kernels]
         # OpenCV passes over zero weights, and the NaN or infinity under them.
         self.hides_nan = not any(kernel.shape == fit.size and has_no_zero(kernel, self.takes) for kernel in kernels)
         self.zeros = None
         if layer and not spec.bounds and self.hides_nan:
-            self.zeros = self._dense((np.asarray(kernels[0]) == 0).astype(float))
+            self.zeros = self._term((np.asarray(kernels[0]) == 0).astype(float))
 
     def __call__(self, block: Array) -> Array:
         if self.gain:
             check_exact_sum(block, self.gain)
-        total = reduce(add_to, (term(block) for term in self.terms))
+        total = added_up(term(block) for term in self.terms)
         if self.zeros and (np.isinf(block.max()) or np.isinf(block.min())):
             total = np.where(self.zeros(np.isinf(block).astype(block.dtype)) > 0, np.nan, total)
         return total
 
     def _term(self, kernel: Array | Separable) -> Term:
-        rows, cols = self.fit.spans
+        kernel = kernel.T if self.turned else kernel
+        rows, cols = self.lying.spans
         top, left = (rows.size - kernel.shape[0]) // 2, (cols.size - kernel.shape[1]) // 2 * (self.sides is None)
         term = self._separable(kernel) if isinstance(kernel, Separable) else self._dense(kernel)
-        return lambda block: term(block[top : block.shape[0] - top, left : block.shape[1] - left])
+
+        def upright(block: Array) -> Array:
+            return term(block[top : block.shape[0] - top, left : block.shape[1] - left])
+
+        return (lambda block: upright(planar(block.swapaxes(0, 1))).swapaxes(0, 1)) if self.turned else upright
 
     def _separable(self, kernel: Separable) -> Term:
         down, across = (np.asarray(part, self.takes) for part in kernel)
@@ -120,16 +132,24 @@ class Correlation(_Linear):
             call = partial(cv2.sepFilter2D, ddepth=-1, kernelX=across, kernelY=down)
             return opencv_term(call, kernel.shape, self.sides)
         # Two passes, so that the second works only on the rows that are kept.
-        first = direct(down[:, None], (self.fit.rows.stride, 1), self.sides)
-        second = direct(across[None], (1, self.fit.cols.stride), self.sides)
+        first = direct(down[:, None], (self.lying.rows.stride, 1), self.sides)
+        second = direct(across[None], (1, self.lying.cols.stride), self.sides)
         return lambda block: second(first(block))
 
     def _dense(self, kernel: Array) -> Term:
-        rows, cols = self.fit.spans
+        rows, cols = self.lying.spans
         shape = (len(kernel) - 1) * rows.dilation + 1, (kernel.shape[1] - 1) * cols.dilation + 1
         spread = np.zeros(shape, self.takes)
         spread[:: rows.dilation, :: cols.dilation] = kernel
         return direct(spread, (rows.stride, cols.stride), self.sides)
+
+
+def _folded(kernel: Array | Separable, fit: Fit) -> Array | Separable:
+    if isinstance(kernel, Separable):
+        return Separable(
+            *(span.fold(np.asarray(part), fit.border) for span, part in zip(fit.spans, kernel, strict=True))
+        )
+    return fit.cols.fold(fit.rows.fold(kernel, fit.border), fit.border, axis=1)
 
 
 class Blur(Correlation):
@@ -137,13 +157,18 @@ class Blur(Correlation):
 
     def __init__(self, spec: Spec, fit: Fit, weights: Sequence[Sequence[float]]) -> None:
         super().__init__(spec, fit, [Separable(*weights[-2:])])
-        self.through = weights[0]
+        self.through = fit.depth.fold(np.array(weights[0]), fit.border).tolist() if len(weights) == 3 else [1]
+        self.hides_nan |= not all(self.through)
 
     def deep(self, blocks: Sequence[Array]) -> Array:
-        total = blocks[0] * self.through[0]
-        for block, weight in zip(blocks[1:], self.through[1:], strict=True):
-            total += block * weight
-        return self(total)
+        return self(added_up(block * weight for block, weight in zip(blocks, self.through, strict=True) if weight))
+
+
+def box_mean(spec: Spec, fit: Fit) -> Loop:
+    """A window that is far larger than the grid is quicker as a few weights."""
+    if fit.narrowed() == fit:
+        return Total(spec, fit, mean=True)
+    return Blur(spec, fit, [[1 / span.size] * span.size for span in (fit.depth, *fit.spans)])
 
 
 class Magnitude(Correlation):

@@ -9,8 +9,8 @@ from typing import Any
 
 from poolconv.deferred import Array, cv2, np
 from poolconv.engine.loop import Loop
-from poolconv.engine.loops.kernels import add_to
-from poolconv.engine.loops.sliding import slide
+from poolconv.engine.loops.kernels import added_up
+from poolconv.engine.loops.sliding import LONGEST_CHAIN, slide
 from poolconv.engine.window import Fit
 from poolconv.model.blocks import valid_part
 from poolconv.model.spec import EXACT_FLOAT64, Spec
@@ -25,12 +25,24 @@ class Deviation(Loop):
     def __init__(self, spec: Spec, fit: Fit) -> None:
         super().__init__(spec, fit)
         self.result = deviations(spec)
+        self.repeats: list[Array | None] = [None, None]  # how often each cell of a folded window counts
+        if fit.border != "absent":
+            self.fit = fit.narrowed()._replace(depth=fit.depth)
+            self.repeats = [
+                None if span.folded() is span else span.fold(np.ones(span.size), fit.border) for span in fit.spans
+            ]
+        short = fit.depth.size <= LONGEST_CHAIN and all(each is None for each in self.repeats)
         # The square of a float32 need not fit in one.
-        self.takes = spec.work if spec.bounds else np.dtype(np.float64)
+        self.takes = spec.work if spec.bounds and short else np.dtype(np.float64)
         # Where all sums of squares are exact, the textbook formula loses nothing, and running sums may give them.
         largest = spec.whole and spec.bounds and fit.area * max(map(abs, spec.bounds))
         self.exact = bool(
-            fit.dense and not spec.gaps and fit.border != "absent" and largest and largest**2 < EXACT_FLOAT64
+            self.fit == fit
+            and fit.dense
+            and not spec.gaps
+            and fit.border != "absent"
+            and largest
+            and largest**2 < EXACT_FLOAT64
         )
 
     def deep(self, blocks: Sequence[Array]) -> Array:
@@ -40,13 +52,21 @@ class Deviation(Loop):
                 partial(call, ddepth=cv2.CV_64F, ksize=size[::-1], normalize=False)
                 for call in (cv2.boxFilter, cv2.sqrBoxFilter)
             )
-            sums, squares = (reduce(add_to, (valid_part(box, size, block) for block in blocks)) for box in boxes)
+            sums, squares = (added_up(valid_part(box, size, block) for block in blocks) for box in boxes)
             squares *= self.fit.area
             squares -= sums * sums
             return np.sqrt(squares.astype(self.result.dtype)) / self.fit.area
         moments = reduce(Moments.merge, map(Moments.of, blocks))
-        for axis, span in enumerate(self.fit.spans):
-            moments = slide(moments, blocks[0].shape[axis], axis, span, Moments.merge)
+        for axis, (span, repeats) in enumerate(zip(self.fit.spans, self.repeats, strict=True)):
+            length = blocks[0].shape[axis]
+            if repeats is None:
+                moments = slide(moments, length, axis, span, Moments.merge)
+            else:
+                taps = ((slice(None),) * axis + (slice(tap, tap + length - span.size + 1),) for tap in range(span.size))
+                parts = [
+                    moments[tap].repeated(count) for tap, count in zip(taps, repeats.tolist(), strict=True) if count
+                ]
+                moments = reduce(Moments.merge, parts)
         return moments.deviation()
 
 
@@ -68,6 +88,9 @@ class Moments:
         if absent.any():
             return cls((~absent).astype(cells.dtype), np.where(absent, zero, cells), zero)
         return cls(zero + 1, cells, zero)
+
+    def repeated(self, times: float) -> Moments:
+        return Moments(self.count * times, self.mean, self.squares * times)
 
     def deviation(self) -> Array:
         return np.sqrt(self.squares / self.count + 0 * self.mean)  # the last term makes infinity NaN

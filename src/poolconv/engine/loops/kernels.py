@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from functools import partial, reduce
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from itertools import product
 from typing import NamedTuple
 
 from poolconv.deferred import Array, DType, cv2, np
-from poolconv.engine.window import Fit, Pair
+from poolconv.engine.loops.sliding import LONGEST_CHAIN
+from poolconv.engine.span import Pair
+from poolconv.engine.window import Fit
 from poolconv.model.blocks import every_nth_column, valid_part
 
 # From 50 cells, cv2.filter2D may turn to an FFT, which is neither local nor exact.
@@ -28,6 +30,10 @@ class Separable(NamedTuple):
     @property
     def shape(self) -> tuple[int, int]:
         return len(self.down), len(self.across)
+
+    @property
+    def T(self) -> Separable:
+        return Separable(self.across, self.down)
 
 
 def signed_sums(kernel: Array | Separable) -> tuple[float, float, bool]:
@@ -72,7 +78,7 @@ def direct(kernel: Array, stride: Pair, sides: int | None) -> Term:
         phase = every_nth_column(block[top::down, left:][:rows], across)[:, :cols]
         return opencv_term(partial(_filter, weights), weights.shape, sides)(phase)
 
-    return lambda block: reduce(add_to, (partial_sum(block, *piece) for piece in pieces))
+    return lambda block: added_up(partial_sum(block, *piece) for piece in pieces)
 
 
 def _filter(weights: Array, part: Array, borderType: int) -> Array:
@@ -86,5 +92,12 @@ def _filter(weights: Array, part: Array, borderType: int) -> Array:
     return result
 
 
-def add_to(total: Array, more: Array) -> Array:
-    return np.add(total, more, out=total)
+def added_up(parts: Iterable[Array]) -> Array:
+    """The sum of new blocks of one shape, in the first. A long one goes on in float64, before float32 would drift."""
+    rest = iter(parts)
+    total = first = next(rest)
+    for count, part in enumerate(rest, 1):
+        if count == LONGEST_CHAIN and total.dtype == np.float32:
+            total = total.astype(np.float64)
+        np.add(total, part, out=total, casting="unsafe")
+    return total.astype(first.dtype, copy=False)

@@ -44,7 +44,7 @@ class _Ranked(Loop):
 
     def __init__(self, spec: Spec, fit: Fit) -> None:
         super().__init__(spec, fit)
-        self.ragged = fit.border == "absent" and fit.pads
+        self.ragged = fit.border == "absent" and self.fit.pads
         self.takes = spec.work if self.ragged else spec.dtype
 
     def deep(self, blocks: Sequence[Array]) -> Array:
@@ -72,7 +72,7 @@ class Median(_Ranked):
     def __init__(self, spec: Spec, fit: Fit, upper: bool = False) -> None:
         super().__init__(spec, fit)
         self.upper = upper
-        self.picks = upper or (fit.area % 2 == 1 and not self.ragged)
+        self.picks = upper or (self.fit.area % 2 == 1 and not self.ragged)
         if not self.picks or spec.gaps:
             self.result = spec.averaged()
             self.takes = self.result.dtype if is_wide_integer(spec) else self.takes

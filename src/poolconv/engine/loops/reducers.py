@@ -9,7 +9,7 @@ from typing import Any
 
 from poolconv.deferred import Array, DType, cv2, np
 from poolconv.engine.loop import Loop, check_exact_sum
-from poolconv.engine.loops.kernels import add_to
+from poolconv.engine.loops.kernels import added_up
 from poolconv.engine.loops.sliding import slide_block, slide_extreme
 from poolconv.engine.ops import Strip
 from poolconv.engine.window import Fit
@@ -41,9 +41,12 @@ class Extreme(Loop):
         super().__init__(spec, fit)
         self.merge = np.maximum if largest else np.minimum
         self.absent = beaten_by_all(spec.dtype, largest)
+        self.fit = fit.narrowed()
         if shape != "square":
-            footprint = _footprint(shape, (fit.depth.size, *fit.size))
-            self.footprint = np.flip(footprint) if largest else footprint  # dilation mirrors its shape
+            spans = zip((fit.depth, *fit.spans), (self.fit.depth, *self.fit.spans), strict=True)
+            kept = [(asked.size, np.arange(own.size) + asked.before - own.before) for asked, own in spans]
+            # Dilation mirrors its shape.
+            self.footprint = _footprint(shape, [(size, size - 1 - cells if largest else cells) for size, cells in kept])
 
     def deep(self, blocks: Sequence[Array]) -> Array:
         # OpenCV is faster at small windows, but loses NaN and infinity and has no wide integers.
@@ -54,8 +57,9 @@ class Extreme(Loop):
         return slide_extreme(blocks, self.fit, self.footprint, self.merge)
 
 
-def _footprint(shape: str, sizes: Sequence[int]) -> Array:
-    places = np.ogrid[tuple(map(slice, sizes))]
+def _footprint(shape: str, axes: Sequence[tuple[int, Array]]) -> Array:
+    """Each axis has the shape's size, and the cells that are wanted."""
+    sizes, places = [size for size, _ in axes], np.ix_(*(cells for _, cells in axes))
     if shape == "cross":
         return sum(place != size // 2 for place, size in zip(places, sizes, strict=True)) <= 1  # type: ignore[return-value]
     # In half cells, so that the test is exact. Odd sizes reach the outer cells' centres, even ones their edges.
@@ -73,10 +77,13 @@ class Total(Loop):
     absent = 0
     shrinks_first = True
 
-    def __init__(self, spec: Spec, fit: Fit, mean: bool = False) -> None:
+    def __init__(self, spec: Spec, fit: Fit, mean: bool = False, count_pad: bool = False) -> None:
+        """With `count_pad`, absent padding counts as zeros, though what `ceil` adds beyond it never does."""
         super().__init__(spec, fit)
-        self.linear_mean = mean
-        sums = summed(spec, fit.area)
+        self.linear_mean, self.asked = mean, fit
+        self.counts_padding = count_pad or fit.border != "absent"
+        spec = spec.including(0) if count_pad and fit.pads else spec
+        sums = summed(spec, self.fit.area)
         self.result = spec.averaged() if mean else sums
         self.sum_type = sums.dtype
         self.narrow = None  # an integer type that holds every sum
@@ -91,7 +98,7 @@ class Total(Loop):
         block, *others = blocks
         dtype = None if block.dtype.kind == "f" else self.narrow
         if others:
-            block = reduce(add_to, others[1:], np.add(block, others[0], dtype=dtype))
+            block = added_up([np.add(block, others[0], dtype=dtype, casting="unsafe"), *others[1:]])
         elif dtype and self.fit.dense and block.dtype != np.int8:
             # OpenCV's running sums are exact in integers, and cost the same at any size.
             depth, size = cv2.CV_32F if self.sum_type == np.float32 else cv2.CV_32S, self.fit.size
@@ -102,25 +109,32 @@ class Total(Loop):
         total = cast(total, self.sum_type)
         if not self.linear_mean:
             return total
-        if self._counts is None:
+        if not self.asked.pads or self._counts is None:
             in_place = self.fit.area > 1 and self.fit.dense  # else it is the input, or a view with gaps
-            return np.divide(total, self.fit.area, out=total if in_place else None)
-        depth, rows, cols = self._counts
-        return total / (
-            np.tile(rows[strip.start : strip.stop] * depth[level], strip.frames)[:, None, None] * cols[:, None]
-        )
+            return np.divide(total, self.asked.area, out=total if in_place else None)
+        return total / _product(self._counts, strip, level)
+
+    def with_padding(self, weight: Array, strip: Strip, level: int) -> Array:
+        if not (self.counts_padding and self.fit.border == "absent" and self.asked.pads):
+            return weight
+        counted, real = (_product(self._taps(padding, np.float64), strip, level) for padding in (True, False))
+        return weight + (counted - real).astype(weight.dtype)
 
     @cached_property
     def _counts(self) -> list[Array] | None:
         """How many cells count in each window along each axis, unless all do."""
-        spans = (self.fit.depth, *self.fit.spans)
-        if self.fit.border == "absent":
-            counts = [span.taps_within(0, span.length) for span in spans]
-        else:
-            counts = [span.taps_within(-span.before, span.length + span.after) for span in spans]
-        if all((count == span.size).all() for count, span in zip(counts, spans, strict=True)):
-            return None
-        return [count.astype(self.sum_type) for count in counts]
+        counts, sizes = self._taps(self.counts_padding, self.sum_type), (self.asked.depth.size, *self.asked.size)
+        return None if all((count == size).all() for count, size in zip(counts, sizes, strict=True)) else counts
+
+    def _taps(self, padding: bool, dtype: Any) -> list[Array]:
+        spans = (self.asked.depth, *self.asked.spans)
+        ends = ((-span.before, span.length + span.after) if padding else (0, span.length) for span in spans)
+        return [span.taps_within(*end).astype(dtype) for span, end in zip(spans, ends, strict=True)]
+
+
+def _product(counts: Sequence[Array], strip: Strip, level: int) -> Array:
+    depth, rows, cols = counts
+    return np.tile(rows[strip.start : strip.stop] * depth[level], strip.frames)[:, None, None] * cols[:, None]
 
 
 class Norm(Loop):
@@ -131,14 +145,14 @@ class Norm(Loop):
     def __init__(self, spec: Spec, fit: Fit, power: float) -> None:
         super().__init__(spec, fit)
         self.power = power
-        gain = math.exp(min(math.log(fit.area) / power, 700)) if power != 1 else fit.area
+        gain = math.exp(min(math.log(self.fit.area) / power, 700)) if power != 1 else self.fit.area
         self.result = spec.computed(spec.bounds and (0, max(map(abs, spec.bounds)) * gain), whole=power == 1).unsigned()
         self.takes = self.result.dtype if power in (1, 2) else np.dtype(np.float64)
 
     def deep(self, blocks: Sequence[Array]) -> Array:
         troubles: list[str] = []
         with np.errstate(over="call", under="call", call=lambda kind, _: troubles.append(kind)):
-            powers = reduce(add_to, (np.abs(block) ** self.power for block in blocks))
+            powers = added_up(np.abs(block) ** self.power for block in blocks)
             result = slide_block(powers, self.fit, np.add) ** (1 / self.power)
         if not troubles:
             return result

@@ -8,10 +8,13 @@ from functools import partial, reduce
 from typing import Any
 
 from poolconv.deferred import Array, DType, np
-from poolconv.engine.window import Fit, Span
+from poolconv.engine.span import Span
+from poolconv.engine.window import Fit
 from poolconv.model.blocks import every_nth_column
 
 Merge = Callable[..., Any]
+
+LONGEST_CHAIN = 64  # float32 can add this many numbers one after another and still be right to 1e-5
 
 
 def slide(values: Any, length: int, axis: int, span: Span, merge: Merge) -> Any:
@@ -25,7 +28,7 @@ def slide(values: Any, length: int, axis: int, span: Span, merge: Merge) -> Any:
 
     last_start = length - span.extent
     parts, offset, width, remaining = [], 0, span.dilation, span.size
-    while remaining > max(3, 2 * span.stride):
+    while remaining > min(max(3, 2 * span.stride), LONGEST_CHAIN):
         if remaining % 2:
             parts.append(tap(values, offset))
             offset += width
@@ -42,10 +45,12 @@ def slide_block(block: Array, fit: Fit, merge: Any, dtype: DType | None = None) 
     """Rows first, since they are contiguous at any stride and leave less for the columns. A ufunc may be given a
     `dtype` to work in."""
     rows, cols = fit.spans
-    pairwise = partial(merge, dtype=dtype) if dtype else merge
+    pairwise = partial(merge, dtype=dtype, casting="unsafe") if dtype else merge  # the plan shows that they fit
     if isinstance(merge, np.ufunc) and 3 < rows.size <= 2 * rows.stride and block.shape[1] > 1:
         windows = np.lib.stride_tricks.sliding_window_view(block, rows.extent, axis=0)
-        block = merge.reduce(windows[:: rows.stride, ..., :: rows.dilation], axis=3, dtype=dtype or block.dtype)
+        long_sum = merge is np.add and block.dtype == np.float32 and rows.size > LONGEST_CHAIN
+        wide = np.float64 if long_sum else dtype or block.dtype
+        block = merge.reduce(windows[:: rows.stride, ..., :: rows.dilation], axis=3, dtype=wide)
     else:
         block = slide(block, block.shape[0], 0, rows, pairwise)
     return every_nth_column(slide(block, block.shape[1], 1, cols._replace(stride=1), pairwise), cols.stride)

@@ -9,7 +9,7 @@ from poolconv.deferred import Array, np
 from poolconv.engine.accumulation import Accumulation, Request, merged_type
 from poolconv.engine.graph import Context, Step, each_frame
 from poolconv.engine.ops import Strip, WholeOp
-from poolconv.engine.window import Pair
+from poolconv.engine.span import Pair
 from poolconv.errors import blame
 from poolconv.model.blocks import cast, empty_planes, planar, stacked, unstacked
 from poolconv.model.frames import Frame, rows_of

@@ -44,6 +44,8 @@ def interpreted(nodata: Sequence[float], white: float | None, last_is_alpha: boo
             grid = (pointwise(with_white) if rescales else described(lambda spec: with_white(spec)[0]))(grid, context)
         if last_is_alpha:
             grid = described(with_alpha)(grid, context)
+            if any(spec.including(spec.full).dtype != spec.dtype for spec in grid.specs):  # it must hold "opaque"
+                grid = pointwise(lambda spec: (spec.including(spec.full), lambda same: same))(grid, context)
         return pointwise(mark_missing)(grid, context) if nodata else grid
 
     return step

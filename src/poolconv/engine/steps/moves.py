@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from poolconv.deferred import Array, np
 from poolconv.engine.graph import Context, Step, each_frame, whole_frame
 from poolconv.engine.ops import RowOp, Strip, WholeOp
-from poolconv.engine.steps.windowed import check_padding
+from poolconv.engine.sliding_window import check_padding
 from poolconv.engine.window import Sizes, Window
 from poolconv.model.blocks import stacked, unstacked
 from poolconv.model.frames import rows_of
@@ -49,5 +49,19 @@ def rearranged(plan: Callable[[Spec], tuple[Spec, View]]) -> Step:
             lambda values: rows_of(view(values[None])[0]),
             lambda blocks, strip: stacked(view(unstacked(blocks[0], strip.frames))),
         )
+
+    return each_frame(op)
+
+
+def flipped(down: bool, across: bool) -> Step:
+    def op(given: Spec, context: Context) -> RowOp:
+        def apply(blocks: Sequence[Array], strip: Strip) -> Array:
+            frames = unstacked(blocks[0], strip.frames)
+            return stacked(frames[:, :: -1 if down else 1, :: -1 if across else 1])
+
+        def needs(start: int, stop: int) -> tuple[int, int]:
+            return (given.rows - stop, given.rows - start) if down else (start, stop)
+
+        return RowOp(given._replace(place=given.place._replace(located=False)), apply, needs)
 
     return each_frame(op)

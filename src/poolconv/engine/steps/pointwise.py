@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from poolconv.deferred import Array
 from poolconv.engine.graph import Context, Step, each_frame, whole_frame
-from poolconv.engine.ops import RowOp, WholeOp
-from poolconv.model.blocks import cast, planar, stack_channels
+from poolconv.engine.ops import RowOp, Strip, WholeOp
+from poolconv.model.blocks import cast, planar, stack_channels, stacked, unstacked
 from poolconv.model.grid import Rows
 from poolconv.model.spec import Spec
 
@@ -24,8 +24,11 @@ def pointwise(plan: Callable[[Spec], tuple[Spec, Compute]]) -> Step:
     return each_frame(op)
 
 
-def measured(describe: Callable[[Spec], Spec], measure: Callable[[Array, Spec], Compute]) -> Step:
-    """A pointwise step whose function `measure` first derives from all of the frame's colour channels."""
+def measured(
+    describe: Callable[[Spec], Spec], measure: Callable[[Array, Spec], Compute], by_channel: bool = False
+) -> Step:
+    """A pointwise step whose function `measure` first derives from all of the frame's colour channels. If it treats
+    them each `by_channel`, the frames of a batch can be measured as so many more channels."""
 
     def op(given: Spec, context: Context) -> WholeOp:
         result = describe(given)
@@ -34,7 +37,16 @@ def measured(describe: Callable[[Spec], Spec], measure: Callable[[Array, Spec], 
             compute = measure(values[..., : given.colours], given)
             return lambda start, stop: _apply(compute, values[start:stop], given, result)
 
-        return whole_frame(given, result, context, then)
+        def for_batch(blocks: Sequence[Array], strip: Strip) -> Array:
+            def compute(batch: Array) -> Array:
+                planes = unstacked(batch, strip.frames).transpose(0, 3, 1, 2)
+                channels = planes.reshape(-1, given.rows, given.cols).transpose(1, 2, 0)
+                done = measure(channels, given._replace(channels=channels.shape[2], alpha=False))(channels)
+                return stacked(done.transpose(2, 0, 1).reshape(planes.shape).transpose(0, 2, 3, 1))
+
+            return _apply(compute, blocks[0], given, result)
+
+        return whole_frame(given, result, context, then, for_batch if by_channel else None)
 
     return each_frame(op)
 

@@ -17,7 +17,8 @@ from poolconv.engine.loops.ranks import Median
 from poolconv.engine.loops.reducers import Extreme, Total, is_wide_integer, summed
 from poolconv.engine.nodes import Node
 from poolconv.engine.ops import RowOp, Strip, WholeOp
-from poolconv.engine.steps.windowed import MakeLoop, Sliding, alike, along_frames
+from poolconv.engine.sliding_window import MakeLoop, Sliding
+from poolconv.engine.steps.windowed import alike, along_frames
 from poolconv.engine.window import AS_FRAMES, Window
 from poolconv.errors import DataError, blame
 from poolconv.model.axes import Axes, Axis, lines_along

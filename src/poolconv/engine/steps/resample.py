@@ -10,7 +10,7 @@ from poolconv.deferred import Array, DType, np
 from poolconv.engine.graph import Context, Step, each_frame
 from poolconv.engine.missing_and_alpha import Gather, Layer, combine
 from poolconv.engine.ops import RowOp, Strip
-from poolconv.engine.window import Pair
+from poolconv.engine.span import Pair
 from poolconv.model.blocks import cast, is_interleaved, stacked, unstacked
 from poolconv.model.spec import Spec
 
@@ -26,6 +26,7 @@ METHODS: dict[str, tuple[float, Callable[[Array], Array]]] = {
     "lanczos": (3, lambda x: np.sinc(x) * np.sinc(x / 3)),
     "nearest": (0, lambda x: x * 0 + 1),
 }
+_LONGEST_FLOAT32_SUM = 256  # taps; a longer one would drift past 1e-5
 _LARGEST_OVERSHOOT = 0.8  # of the value range, from negative lobes along both axes
 
 
@@ -112,8 +113,10 @@ def resampled(size: Callable[[Spec], Pair], method: str) -> Step:
             rows=height, cols=width, place=place
         )
 
+        dtype = np.dtype(np.float64) if max(rows.extent, cols.extent) > _LONGEST_FLOAT32_SUM else result.work
+
         def apply(blocks: Sequence[Array], strip: Strip) -> Array:
-            gather = _Resampling(rows, cols, blocks[0], strip, result.work)
+            gather = _Resampling(rows, cols, blocks[0], strip, dtype)
             return gather.picked() if method == "nearest" else combine(gather, given, result, context.missing)
 
         return RowOp(result, apply, rows.needs, rows.scale, rows.extent)
