@@ -331,8 +331,10 @@ def cluster(workers):
 def test_a_cluster_that_loses_a_worker_gives_the_same_bytes():
     make_slow(60)
     Path("in/007.pgw").write_text("1 0 0 -1 0 0")
-    run("in", *SLOW, "-o", "local")
-    with cluster(2) as (address, servers), started("in", *SLOW, "-o", "out", "--scheduler", address) as process:
+    make("one.dat", text="1\n")
+    stages = [*SLOW, "add:@one.dat"]
+    run("in", *stages, "-o", "local")
+    with cluster(2) as (address, servers), started("in", *stages, "-o", "out", "--scheduler", address) as process:
         servers[-1].kill()
         assert len(visible("out")) < 60
         assert process.wait(100) == 0, process.stderr.read()

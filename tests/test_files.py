@@ -52,6 +52,23 @@ def test_nothing_is_made_from_an_input_that_is_rewritten(name, keep_times, outpu
     assert [each for each in names_in() if each != "out/.poolconv-resume"] == [name]
 
 
+@pytest.mark.parametrize("output", ["-o c.npy", "-o out/", "--stack -o c.npy"])
+def test_nothing_is_made_from_an_operand_that_is_rewritten(output, capsys):
+    np.save("a.npy", ONES)
+    np.save("b.npy", ONES)
+    assert run_while(lambda: rewrite("b.npy"), "a.npy", "add:@b.npy", *output.split()) == 1
+    assert "b.npy: it changed" in capsys.readouterr().err
+    assert [each for each in names_in() if each != "out/.poolconv-resume"] == ["a.npy", "b.npy"]
+
+
+def test_a_stack_never_mixes_two_versions_of_an_operand(capsys):
+    for name in ("a.npy", "b.npy", "dark.npy"):
+        np.save(name, ONES)
+    with mock.patch("poolconv.cli.terminal.Progress.show", lambda *_: rewrite("dark.npy")):  # between two inputs
+        assert command.run(["a.npy", "b.npy", "add:@dark.npy", "--stack", "-o", "c.npy", "-j", "1"]) == 1
+    assert "dark.npy: it changed" in capsys.readouterr().err and not os.path.exists("c.npy")
+
+
 def test_an_input_that_is_cut_short_is_not_called_damaged(capsys):
     np.save("a.npy", ONES)
     assert run_while(lambda: os.truncate("a.npy", 500), "a.npy", "-o", "b.npy") == 1

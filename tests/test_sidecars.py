@@ -120,16 +120,22 @@ def test_sources_rank_as_in_gdal():
         assert seen_by_gdal("out.tif") == seen_by_gdal("a.tif")
 
 
-def test_no_data_and_the_rest_of_an_aux_file():
+def test_what_an_aux_file_says_about_the_values():
     picture("a.bmp")
-    with rasterio.open("a.bmp") as file:
-        assert file.nodata is None
-    band = "<NoDataValue>9.00000000000000E+00</NoDataValue><Scale>2</Scale>"
+    band = "<NoDataValue>9.00000000000000E+00</NoDataValue><Scale>2</Scale><Description>red &amp; near</Description>"
+    band += "<CategoryNames><Category>sea</Category></CategoryNames>"
     Path("a.bmp.aux.xml").write_text(f'<PAMDataset><PAMRasterBand band="1">{band}</PAMRasterBand></PAMDataset>')
-    with rasterio.open("a.bmp") as file:
-        expected = file.read(1, masked=True).astype(float).filled(np.nan)
-    assert "scale" in write("a.bmp", "out.npy") and np.isnan(expected).sum() == 1
-    np.testing.assert_array_equal(np.load("out.npy"), expected)
+    assert "class names" in write("a.bmp", "out.tif")
+    with rasterio.open("a.bmp") as given, rasterio.open("out.tif") as made:
+        assert (made.scales, made.descriptions) == (given.scales, given.descriptions) == ((2,), ("red & near",))
+        assert made.read_masks(1).tolist() == given.read_masks(1).tolist() and not made.read_masks(1).all()
+
+
+def test_a_point_list_takes_its_system_from_beside_it():
+    by_gdal("in.tif")
+    write("in.tif", "out.xyz", "maxpool:2")
+    write("out.xyz", "back.tif")
+    assert seen_by_gdal("out.xyz") == seen_by_gdal("back.tif") == (HALVED, 32633)
 
 
 @pytest.mark.parametrize("source", ["tif GTiff", "png PNG", "asc AAIGrid"])

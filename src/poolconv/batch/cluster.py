@@ -27,7 +27,7 @@ class Cluster:
             ) from None
         logging.disable(logging.CRITICAL)  # Dask and its event loop log tracebacks for what we report in one line
         self.distributed, self.address = distributed, address
-        self.work = work._replace(folder=os.getcwd())
+        self.work = work._replace(job=work.job._replace(folder=os.getcwd()))
         try:
             self.client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError, RuntimeError) as error:

@@ -42,7 +42,6 @@ class Outcome(NamedTuple):
 class Work(NamedTuple):
     job: Job
     draft_prefix: str
-    folder: str = ""  # what relative paths start from, on a worker whose own folder is another
 
 
 # Decides, from a file's plan, when and on how many threads it runs.
@@ -64,18 +63,18 @@ def run_tasks(work: Work, tasks: Sequence[Task], admit: Admission = lambda _: ru
 
 
 def _run(work: Work, task: Task, admit: Admission) -> Outcome:
-    source = os.path.join(work.folder, task.source)
+    source = os.path.join(work.job.folder, task.source)
     stamp = source_stamp(source)  # before reading, so that a change during the run is seen by the next
     with ExitStack() as unless_done:
         with work.job.open(source) as given, admit(result := work.job.result(given)):
-            shape = result_shape(result, result.frames[0].spec, work.job.settings.layout)
+            shape = result_shape(result, result.spec, work.job.settings.layout)
             done = Outcome(task, shape=shape, source_stamp=stamp)
             extension = extension_for(task, result)
             if task.target is None:
                 buffer = io.BytesIO()
                 notes = work.job.save(result, buffer, extension, input=task.source)
                 return done._replace(payload=buffer.getvalue(), notes=notes)
-            target = os.path.join(work.folder, task.target)
+            target = os.path.join(work.job.folder, task.target)
             if not os.path.isdir(folder := os.path.dirname(target)):
                 with accessing(folder, "make the folder"):
                     os.makedirs(folder, exist_ok=True)

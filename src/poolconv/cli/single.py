@@ -14,7 +14,8 @@ from poolconv.formats.opening import input_name
 from poolconv.formats.outputs import Outputs
 from poolconv.formats.registry import extension_of
 from poolconv.formats.saving import check_options
-from poolconv.model.grid import Grid
+from poolconv.model.frames import as_frames
+from poolconv.planner import Inputs
 from poolconv.runtime.files import check_apart, check_target, is_stream, streaming
 from poolconv.runtime.threads import running
 from poolconv.settings import Settings
@@ -62,14 +63,14 @@ def _check_targets(outputs: Outputs, target: str | None, sheet: str | None) -> N
         check_target(name, outputs.overwrite, outputs.inputs)
 
 
-def _draw_sheet(request: Request, source: Grid, outputs: Outputs, sheet: str, name: str) -> None:
+def _draw_sheet(request: Request, source: Inputs, outputs: Outputs, sheet: str, name: str) -> None:
     from poolconv.report.sheet import contact_sheet
 
     save = partial(save_grid, settings=Settings(compression=6))
     outputs.write_grid(contact_sheet(source, request.job, name), sheet, format_for(sheet, None), save)
 
 
-def _report(request: Request, source: Grid, target: str) -> str:
+def _report(request: Request, source: Inputs, target: str) -> str:
     from poolconv.report.explain import explanation
     from poolconv.report.stability import stability_report
 
@@ -77,9 +78,9 @@ def _report(request: Request, source: Grid, target: str) -> str:
     return (explanation if request.explain else stability_report)(source, request.job, as_json)
 
 
-def _save(request: Request, source: Grid, outputs: Outputs, target: str, extension: str) -> list[Note]:
+def _save(request: Request, source: Inputs, outputs: Outputs, target: str, extension: str) -> list[Note]:
     result = request.job.result(source)
-    cells = sum(frame.spec.cells for frame in result.frames)
+    cells = sum(spec.cells for spec in as_frames(result.frames).specs)
     if request.output is None and cells > _MOST_CELLS_ON_A_TERMINAL and os.isatty(1):
         raise UsageError(f"the result has {cells:,} cells, too many for a terminal", _INSIST)
     return outputs.write_grid(result, target, extension, request.job.save)

@@ -12,12 +12,11 @@ from importlib import import_module
 from typing import Any
 
 from poolconv.deferred import Array, np
-from poolconv.errors import DataError, accessing, blame, counted
+from poolconv.errors import DataError, accessing, blame
 from poolconv.formats import gzipped
 from poolconv.formats.arrays import to_array
 from poolconv.formats.registry import GZIP, extension_of, recognise
 from poolconv.formats.sidecars.read import with_sidecars
-from poolconv.model.axes import sliced
 from poolconv.model.grid import Grid
 from poolconv.model.spec import check_cells
 from poolconv.settings import Settings
@@ -61,9 +60,9 @@ def open_grid(path: str, settings: Settings, vectors: bool = False) -> Iterator[
             raise DataError(f"there is no series {settings.series}, since it has only one")
         if path != "-":
             grid = grid._replace(meta=with_sidecars(grid.meta, path))
-        grid = _picked(grid, settings.frame) if settings.frame else grid
+        grid = grid.picked(settings.frame) if settings.frame else grid
         if not grid.streams:
-            check_cells(max(frame.spec.cells for frame in grid.frames), settings.max_cells, "it")
+            check_cells(max(spec.cells for spec in grid.specs), settings.max_cells, "it")
         yield grid._replace(meta=grid.meta.with_origin(extension=grid.meta.origin.extension or format.extensions[0]))
 
 
@@ -103,20 +102,6 @@ def _was_written(before: os.stat_result, after: os.stat_result, path: str) -> bo
     )
     renamed = path != "-" and not (os.path.exists(path) and os.path.samestat(os.stat(path), after))
     return not relabelled and not renamed
-
-
-def _picked(grid: Grid, frames: int | tuple[int, int]) -> Grid:
-    first, last = (frames, frames) if isinstance(frames, int) else frames
-    if last > len(grid.frames):
-        raise DataError(f"there is no frame {last} among {counted(len(grid.frames), 'frame')}")
-    # As in NumPy, one index takes an axis away and a range keeps it.
-    array_axes = min(grid.meta.origin.array_axes, 3 if isinstance(frames, int) else 4)
-    return grid._replace(
-        frames=grid.frames[first - 1 : last],
-        indices=grid.indices and grid.indices[first - 1 : last],
-        named_axes=sliced(grid.axes, first - 1, last),
-        meta=grid.meta.with_origin(array_axes=array_axes),
-    )
 
 
 def read_numbers(path: str, settings: Settings) -> Array:

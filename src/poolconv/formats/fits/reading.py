@@ -18,12 +18,13 @@ from poolconv.formats.decoding import byte_reader, cut_short, decoding, size_of
 from poolconv.formats.fits import wcs
 from poolconv.formats.fits.layout import ALPHA, CHANNELS, STORED_TYPES, WHITE, ZEROS, frame_axes, native, shifted
 from poolconv.model.blocks import stack_channels
-from poolconv.model.grid import Frame, Grid
+from poolconv.model.frames import Frame, Frames
+from poolconv.model.grid import Grid
 from poolconv.model.metadata import Meta, NoData, Origin
 from poolconv.model.spec import EXACT_FLOAT32, Spec, check_cells
 from poolconv.settings import Settings
 
-Planes = Callable[[int, int, int], Array]  # (plane, first row, stop) -> the stored values of those rows
+Planes = Callable[[int, int, int], Array]  # (plane, first row, stop) -> those rows
 
 
 def read(file: BinaryIO, settings: Settings) -> Grid:
@@ -56,16 +57,24 @@ def read(file: BinaryIO, settings: Settings) -> Grid:
             measured=spec.white is None,
         )
         meta = Meta(origin, NoData(blank), cards=tuple(card.image for card in header.cards))
-
-    def frame_rows(index: int, start: int, stop: int) -> Array:
-        parts = [convert(planes(index * channels + channel, start, stop))[..., None] for channel in range(channels)]
-        return parts[0] if channels == 1 else stack_channels(parts, dtype)
-
-    def frame(index: int) -> Frame:
-        return Frame(spec, lambda: partial(frame_rows, index), spec.row_bytes)
-
-    frames = [frame(index) for index in range(math.prod(outer))]
+    frames = _Cube(spec, math.prod(outer), lambda plane, start, stop: convert(planes(plane, start, stop)))
     return Grid(frames, meta, streams=True, named_axes=frame_axes(outer)[0])
+
+
+class _Cube(Frames):
+    any_order = True
+
+    def __init__(self, spec: Spec, count: int, planes: Planes) -> None:
+        self.spec, self.specs, self.planes = spec, [spec] * count, planes
+
+    def frame(self, index: int) -> Frame:
+        channels = self.spec.channels
+
+        def rows(start: int, stop: int) -> Array:
+            parts = [self.planes(index * channels + each, start, stop)[..., None] for each in range(channels)]
+            return parts[0] if channels == 1 else stack_channels(parts, self.spec.dtype)
+
+        return Frame(self.spec, lambda: rows, self.spec.row_bytes)
 
 
 def _chosen(images: Sequence[Any], number: int) -> Any:

@@ -128,5 +128,6 @@ def renumber(header: Any, numbers: Mapping[int, int]) -> None:
 
 def add_plain_axis(header: Any, axis: int) -> None:
     """Beside a CD matrix, an axis without an entry would make it singular."""
+    remove(header, _COUNT)
     letters = {found[4] for key in header if (found := _OF_A_MATRIX.fullmatch(key)) and found[1] == "CD"}
     header.update({f"CD{axis}_{axis}{letter}": 1.0 for letter in sorted(letters)})

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from poolconv.errors import DataError, accessing, blame, excerpt
 from poolconv.formats.decoding import as_text
 from poolconv.formats.sidecars.names import present
-from poolconv.model.metadata import Meta, NoData, Position
+from poolconv.model.metadata import Calibration, Meta, Names, NoData, Position, Scale
 from poolconv.model.placement import Geo
 from poolconv.value_kinds import CELL_VALUE
 
@@ -19,10 +20,6 @@ _WAY_OUT = "mend that file, or move it away"
 _NOT_CARRIED = {
     "GCPList": "ground control points",
     "Metadata[@domain='RPC']": "RPCs",
-    "PAMRasterBand/Scale": "scale",
-    "PAMRasterBand/Offset": "offset",
-    "PAMRasterBand/UnitType": "unit",
-    "PAMRasterBand/Description": "band names",
     "PAMRasterBand/CategoryNames": "class names",
     "PAMRasterBand/ColorTable": "colour table",
     "PAMRasterBand/GDALRasterAttributeTable": "attribute table",
@@ -35,6 +32,8 @@ class Auxiliary(NamedTuple):
     geo: Geo | None = None
     crs: str = ""
     nodata: float | None = None
+    names: Names | None = None
+    calibration: Calibration | None = None
     rest: tuple[str, ...] = ()
 
 
@@ -48,6 +47,7 @@ def with_sidecars(meta: Meta, path: str) -> Meta:
     aux = read_auxiliary(aux_path) if aux_path else Auxiliary()
     if aux.nodata is not None:
         meta = meta._replace(nodata=NoData(aux.nodata))
+    meta = meta._replace(names=aux.names or meta.names, calibration=aux.calibration or meta.calibration)
     geo = aux.geo or (meta.position and meta.position.geo) or (world_path and _read_world_file(world_path))
     left_out = aux.rest
     if geo:
@@ -58,8 +58,8 @@ def with_sidecars(meta: Meta, path: str) -> Meta:
             position = position._replace(keys=(), wkt=_text_of(prj_path).strip())
         meta = meta._replace(position=position)
     elif aux.crs:
-        left_out += ("coordinate system (it has no position)",)
-    return meta.assuming(f"not carried over from {aux_path}: {', '.join(left_out)}") if left_out else meta
+        left_out += ("unplaced grid's coordinate system",)
+    return meta.with_origin(unread=meta.origin.unread + left_out)
 
 
 def read_auxiliary(path: str) -> Auxiliary:
@@ -72,12 +72,32 @@ def read_auxiliary(path: str) -> Auxiliary:
         except ElementTree.ParseError as error:
             raise DataError(f"it is not XML ({error})", _WAY_OUT) from None
         transform = root.findtext("GeoTransform", "").strip()
+        bands = _bands_in(root)
+        names, scales = tuple(band.findtext("Description", "") for band in bands), tuple(map(_scale_of, bands))
         return Auxiliary(
             Geo(*_six_numbers(transform.split(","))) if transform else None,
             root.findtext("SRS", "").strip(),
             _one_nodata([each.text or "" for each in root.iterfind("PAMRasterBand/NoDataValue")]),
+            Names(names) if any(names) else None,
+            Calibration(scales) if set(scales) - {Scale()} else None,
             tuple(name for place, name in _NOT_CARRIED.items() if root.find(place) is not None),
         )
+
+
+def _bands_in(root: Any) -> list[Any]:
+    """An element for each band up to the last that is listed."""
+    listed = {band.get("band", ""): band for band in root.iterfind("PAMRasterBand")}
+    last = max((int(number) for number in listed if re.fullmatch(r"[0-9]{1,5}", number)), default=0)
+    return [listed.get(str(number), root.makeelement("PAMRasterBand", {})) for number in range(1, last + 1)]
+
+
+def _scale_of(band: Any) -> Scale:
+    try:
+        return Scale(
+            float(band.findtext("Scale") or 1), float(band.findtext("Offset") or 0), band.findtext("UnitType", "")
+        )
+    except ValueError:
+        raise DataError("its scale or offset is not a number", _WAY_OUT) from None
 
 
 def _one_nodata(texts: Sequence[str]) -> float | None:

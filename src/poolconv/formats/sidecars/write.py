@@ -42,7 +42,7 @@ _CARRIERS = {
 def split_off(grid: Grid, path: str, extension: str) -> tuple[Grid, Sidecars]:
     """The grid without what its sidecars are to carry, and those."""
     format, given = EXTENSIONS[extension], grid.meta.position
-    position = given and given.after(grid.frames[0].spec)
+    position = given and given.after(grid.spec)
     if not (given and position and format.name in _CARRIERS):
         return grid, Sidecars()
     from poolconv.formats.sidecars import crs
