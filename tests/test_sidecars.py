@@ -12,7 +12,7 @@ from helpers import names_in, run
 from PIL import Image
 
 from poolconv import DataError
-from poolconv.formats import format_for
+from poolconv.formats import format_for, open_grid
 from poolconv.formats.outputs import Outputs
 from poolconv.formats.sidecars import crs
 from poolconv.job import Job
@@ -127,7 +127,9 @@ def test_what_an_aux_file_says_about_the_values():
     Path("a.bmp.aux.xml").write_text(f'<PAMDataset><PAMRasterBand band="1">{band}</PAMRasterBand></PAMDataset>')
     assert "class names" in write("a.bmp", "out.tif")
     with rasterio.open("a.bmp") as given, rasterio.open("out.tif") as made:
-        assert (made.scales, made.descriptions) == (given.scales, given.descriptions) == ((2,), ("red & near",))
+        assert made.scales == given.scales == (2,)
+        with open_grid("a.bmp", Settings()) as grid:
+            assert grid.meta.names.channels == given.descriptions == ("red & near",)
         assert made.read_masks(1).tolist() == given.read_masks(1).tolist() and not made.read_masks(1).all()
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 
 from poolconv.deferred import Array, DType, np
@@ -13,6 +14,10 @@ STORED_TYPES = {8: "u1", 16: ">i2", 32: ">i4", 64: ">i8", -32: ">f4", -64: ">f8"
 ZEROS = {"int8": -(2**7), "uint16": 2**15, "uint32": 2**31, "uint64": 2**63}
 # poolconv's own cards, since FITS has no word for a picture: axis 3 is this many channels, white, and alpha.
 CHANNELS, WHITE, ALPHA = "POOLCHAN", "POOLWHIT", "POOLALPH"
+STORAGE_CARDS = re.compile(
+    r"SIMPLE|XTENSION|BITPIX|NAXIS\d*|N?EXTEND|[PG]COUNT|INHERIT|BSCALE|BZERO|Z?BLANK|CHECKSUM|DATASUM|"
+    f"{CHANNELS}|{WHITE}|{ALPHA}"
+)
 
 
 def shifted(values: Array, dtype: DType) -> Array:

@@ -16,7 +16,17 @@ from poolconv.deferred import Array, DType, np
 from poolconv.errors import DataError, counted
 from poolconv.formats.decoding import byte_reader, cut_short, decoding, size_of
 from poolconv.formats.fits import wcs
-from poolconv.formats.fits.layout import ALPHA, CHANNELS, STORED_TYPES, WHITE, ZEROS, frame_axes, native, shifted
+from poolconv.formats.fits.layout import (
+    ALPHA,
+    CHANNELS,
+    STORAGE_CARDS,
+    STORED_TYPES,
+    WHITE,
+    ZEROS,
+    frame_axes,
+    native,
+    shifted,
+)
 from poolconv.model.blocks import stack_channels
 from poolconv.model.frames import Frame, Frames
 from poolconv.model.grid import Grid
@@ -56,7 +66,8 @@ def read(file: BinaryIO, settings: Settings) -> Grid:
             series=len(images),
             measured=spec.white is None,
         )
-        meta = Meta(origin, NoData(blank), cards=tuple(card.image for card in header.cards))
+        says_more = 1 in outer or not all(map(STORAGE_CARDS.fullmatch, header))  # than the grid itself does
+        meta = Meta(origin, NoData(blank), cards=tuple(card.image for card in header.cards) if says_more else ())
     frames = _Cube(spec, math.prod(outer), lambda plane, start, stop: convert(planes(plane, start, stop)))
     return Grid(frames, meta, streams=True, named_axes=frame_axes(outer)[0])
 

@@ -16,6 +16,7 @@ from poolconv.formats.fits.layout import (
     ALPHA,
     BLOCK_BYTES,
     CHANNELS,
+    STORAGE_CARDS,
     STORED_TYPES,
     WHITE,
     ZEROS,
@@ -30,10 +31,6 @@ from poolconv.model.spec import Change, Spec
 from poolconv.runtime.files import seekable
 from poolconv.runtime.strips import map_strips
 
-_STORAGE = re.compile(
-    r"SIMPLE|XTENSION|BITPIX|NAXIS\d*|N?EXTEND|[PG]COUNT|INHERIT|BSCALE|BZERO|Z?BLANK|CHECKSUM|DATASUM|"
-    f"{CHANNELS}|{WHITE}|{ALPHA}"
-)
 _EXTREMES = re.compile(r"DATAM(IN|AX)")
 _UNIT = re.compile(r"BUNIT")
 _SENSOR_LAYOUT = re.compile(r"(DATA|TRIM|BIAS)SEC|BAYERPAT|[XY]BAYROFF")
@@ -70,7 +67,7 @@ def _header(grid: Grid, spec: Spec, bitpix: int, output: Output) -> Any:
     if math.prod(lengths) != len(grid.frames):  # these frames are not the input's
         lengths = [axis.length for axis in reversed(grid.axes) if axis.length > 1]
         lengths, outer = lengths if math.prod(lengths) == len(grid.frames) else [len(grid.frames)], {}
-    wcs.remove(cards, _STORAGE)
+    wcs.remove(cards, STORAGE_CARDS)
     _follow_stages(cards, spec, given, outer, output)
     channels = [spec.channels] if spec.channels > 1 else []
     if channels:
