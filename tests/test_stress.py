@@ -14,7 +14,7 @@ from test_registry import WORDS
 
 from poolconv import Pipeline, PoolconvError, apply
 from poolconv.formats.arrays import from_array, to_array
-from poolconv.model.frames import ArrayFrames
+from poolconv.model.frames import Frame
 from poolconv.pipeline import parse
 from poolconv.planner import Inputs, plan
 from poolconv.runtime.threads import running, serial_matrix_products
@@ -48,6 +48,9 @@ ODD_WORDS = [
     "project:sum",
     "calc:x//3-(x>0)",
     "as:a flip concat:a",
+    "cast:float16",
+    "cast:uint64",
+    "cast:float32",
 ]
 
 
@@ -62,11 +65,11 @@ def one_by_one(grid, calls, options):
         colours = values[..., : spec.colours].astype(float)
         assert spec.gaps or not np.isnan(colours).any()
         colours = colours[~np.isnan(colours)]
-        if spec.bounds and not spec.alpha:
+        if spec.bounds:
             slack = 1e-5 * max(map(abs, spec.bounds))
             assert ((spec.bounds[0] - slack <= colours) & (colours <= spec.bounds[1] + slack)).all()
         assert not spec.whole or (colours == colours.round()).all()
-        return grid._replace(frames=ArrayFrames(spec, np.array([frame.open()(0, spec.rows) for frame in grid.frames])))
+        return grid._replace(frames=[Frame.viewing(spec, frame.open()(0, spec.rows)) for frame in grid.frames])
 
     with np.errstate(all="ignore"):
         return list(plan(Inputs(grid), calls, options, computed))
@@ -101,14 +104,16 @@ def test_random_pipelines_equal_their_stages_one_by_one(words, dtype, shape, opt
         grids = one_by_one(from_array(values, "chw"), calls, Settings.checked(max_cells=10**6, **options))
     except PoolconvError:
         return
-    expected = to_array(grids[-1], Settings(layout="chw"))
+    *earlier, expected = (to_array(grid, Settings(layout="chw")) for grid in grids)
+    # The promised precision is relative to what goes into the stages, since a sum may cancel.
+    size = max(np.abs(np.nan_to_num(each.astype(float), posinf=0, neginf=0)).max() for each in (*earlier, expected))
+    allowed = size * (1e-12 if all(grid.spec.work == np.float64 for grid in grids) else 1e-5)
     with strips_of(height), pytest.MonkeyPatch.context() as patch:
         patch.setattr("poolconv.engine.nodes.ONE_STRIP_BYTES", 0)
         in_strips = pipeline(values)
     for result in (pipeline(values), in_strips):
         assert (result.shape, result.dtype) == (expected.shape, expected.dtype)
-        size = np.abs(np.nan_to_num(expected.astype(float), posinf=0, neginf=0)).max()
-        np.testing.assert_allclose(result, expected, rtol=0, atol=size * 1e-5)
+        np.testing.assert_allclose(result, expected, rtol=0, atol=allowed)
 
 
 def test_sums_of_signed_types_that_are_known_to_be_small():
@@ -239,3 +244,11 @@ def test_a_fork_while_another_thread_mixes_channels():
     forked.set()
     process.join(20)
     assert process.exitcode == 0
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "float64"])
+def test_weights_that_cancel_make_no_wild_value(dtype):
+    values = (random_values((60, 60), "uint8") | 1).astype(dtype)
+    values[random_values((60, 60), "uint8", 1) < 180] = 0
+    result = apply(values, "resize:width=170:method=lanczos", nodata=0, missing="skip")
+    assert np.nanmin(result) >= -0.8 * 255 and np.nanmax(result) <= 1.8 * 255 + 1e-3

@@ -104,6 +104,7 @@ class Fit(NamedTuple):
         """From the rows that `needs` named, exactly the cells under a strip of the result."""
         low, high = self.rows.reach(strip.start, strip.stop)
         if strip.frames > 1:
+            fill = fill if self.pads else 0  # then it only fills out the pitch, and need not suit the type
             block = self._extend(unstacked(block, strip.frames), self.rows, 0, (low, low + self.pitch), fill, dtype)
         else:
             block = self._extend(block, self.rows, self.needs(strip.start, strip.stop)[0], (low, high), fill, dtype)

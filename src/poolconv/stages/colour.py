@@ -68,7 +68,9 @@ def channel(number: Annotated[int, COUNT, "which one, counting from 1"]) -> Step
 
     def alpha_as_colour(spec: Spec) -> Spec:
         if spec.alpha and number == spec.channels:
-            return spec.including(0).including(spec.full)._replace(dtype=spec.dtype, alpha=False, look="plain")
+            # What is known about the colours says nothing about alpha.
+            bounds, exact = spec.bounds and (0, spec.full), spec.dtype.kind != "f"
+            return spec._replace(alpha=False, bounds=bounds, whole=exact, look="plain")
         return spec
 
     return chain(described(alpha_as_colour), pointwise(plan))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 
 from poolconv.deferred import Array, DType, np
 from poolconv.engine.graph import Context, Step, each_frame
@@ -62,6 +62,10 @@ class _Taps:
         return int(cells.min()), int(cells.max()) + 1
 
 
+def _extreme(merge: np.ufunc, taken: Array, weights: Array) -> Array:
+    return merge.reduce(taken, axis=2)
+
+
 class _Resampling(Gather):
     linear_mean = True
     absent = 0
@@ -79,7 +83,14 @@ class _Resampling(Gather):
         return self._along_both(layer(self.block), weigh)
 
     def largest(self, layer: Layer, empty: float = 0) -> Array:
-        return self._along_both(layer(self.block), lambda taken, _: taken.max(axis=2))
+        return self._along_both(layer(self.block), partial(_extreme, np.maximum))
+
+    def reach(self, colours: int) -> tuple[Array, Array]:
+        """How far each result could lie from the cells under it, were none of them missing or clear."""
+        block = self.block[..., :colours]
+        low, high = (self._along_both(block, partial(_extreme, merge)) for merge in (np.fmin, np.fmax))
+        overshoot = np.nan_to_num((high - low) * _LARGEST_OVERSHOOT, posinf=np.inf)
+        return np.fmax(low - overshoot, -np.inf), np.fmin(high + overshoot, np.inf)
 
     def picked(self) -> Array:
         (rows, _), (cols, _) = self.tables
@@ -117,7 +128,14 @@ def resampled(size: Callable[[Spec], Pair], method: str) -> Step:
 
         def apply(blocks: Sequence[Array], strip: Strip) -> Array:
             gather = _Resampling(rows, cols, blocks[0], strip, dtype)
-            return gather.picked() if method == "nearest" else combine(gather, given, result, context.missing)
+            if method == "nearest":
+                return gather.picked()
+            values = combine(gather, given, result, context.missing)
+            if method != "linear" and (given.alpha or gather.skipping):
+                # Where the cells that count have weights that all but cancel, their mean could be anything.
+                colours = values[..., : given.colours]
+                np.clip(colours, *(bounds or gather.reach(given.colours)), out=colours)
+            return values
 
         return RowOp(result, apply, rows.needs, rows.scale, rows.extent)
 
