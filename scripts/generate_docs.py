@@ -31,6 +31,11 @@ SHOWCASE = {
     "pad": "pad:40:border=reflect",
     "crop": "crop:width=128:height=96:top=40:left=40",
     "resize": "resize:width=32",
+    "thumbnail": "thumbnail:64",
+    "bilateral": "bilateral:3:spread=60",
+    "tophat": "tophat:15",
+    "contrast": "scale:0.5 contrast",
+    "montage": "montage:gap=8",
     "add": "add:80,40,0",
     "subtract": "dilate:5 subtract:input",
     "multiply": "multiply:1,0.8,0.5",
@@ -41,7 +46,7 @@ SHOWCASE = {
     **{name: f"{name}:7" for name in ("box", "median", "erode", "dilate", "open", "close")},
     **{name: f"gray {name}" for name in ("std", "sobel", "scharr", "prewitt", "canny")},
 }
-NOT_PICTURED = ("project", "flatten", "as", "use", "concat")
+NOT_PICTURED = ("project", "flatten", "as", "use", "concat", "cast", "to-rgb")
 
 
 def showcase():

@@ -87,7 +87,7 @@ def test_pytorch_equivalents(call, stages):
 
 
 def test_imagemagick_equivalents_parse():
-    assert [str(Pipeline(stages)) for _, stages in equivalents("ImageMagick")][-1] == "transpose flip:x"
+    assert [str(Pipeline(stages)) for _, stages in equivalents("ImageMagick")][-1] == "rotate:90"
 
 
 LAYERS = (

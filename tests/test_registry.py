@@ -44,14 +44,38 @@ MORE = [
     "as:a abs add:1 as:b use:a divide:b",
     "calc:hypot(c1,c2)/(1+abs(x))",
     "concat:7",
+    "box:5:shape=disk",
+    "median:3:shape=cross",
+    "std:4:shape=disk",
+    "tophat:4:dark",
+    "threshold:local:size=5",
+    "threshold:50%",
+    "maxpool:3:pad=1:indices",
+    "crop:width=9:height=8:center",
+    "rotate:180",
+    "cast:float32",
     "avgpool:1x2x2",
     "gaussian:1x1x1",
     "median:3x3x3",
     "dilate:3x3x3:shape=disk",
     *(f"project:{how}:axis=c" for how in ("max", "sum", "mean", "median", "std")),
 ]
-WORDS = [stage.example.words for stage in STAGES.values()] + MORE
-GLOBAL = ("global", "adaptive", "normalize", "threshold:otsu", "colormap:gray", "canny", "resize:width=2", "flatten")
+# These two examples would refuse the samples' holes, or leave a tile empty.
+INSTEAD = {"cast": "cast:float64", "montage": "montage:columns=3:gap=0"}
+WORDS = [INSTEAD.get(name, stage.example.words) for name, stage in STAGES.items()] + MORE
+GLOBAL = (
+    "contrast",
+    "thumbnail",
+    "montage",
+    "global",
+    "adaptive",
+    "normalize",
+    "threshold:otsu",
+    "colormap:gray",
+    "canny",
+    "resize:width=2",
+    "flatten",
+)
 
 every_word = pytest.mark.parametrize("word", WORDS)
 
@@ -136,12 +160,20 @@ def test_an_opaque_image_stays_opaque(word, dtype, white):
     if word in ("shift:0,1", "pad:0x1"):  # what these add is clear
         assert_same(result[-1], apply(values[-1], word))
         return
-    assert (result[-1] == (255 if word.startswith("colormap") else white)).all()
     plain = apply(values[:-1], word, white=white, layout="chw")
-    np.testing.assert_allclose(result[:-1], plain, atol=1e-5 * white)
+    assert len(result) == len(plain) + (word != "to-rgb")
+    assert (result[len(plain) :] == (255 if word.startswith("colormap") else white)).all()
+    np.testing.assert_allclose(result[: len(plain)], plain, atol=1e-5 * white)
 
 
-ACROSS_FRAMES = ("project:max", "project:mean", "gaussian:1x1x1", "median:3x3x3", "dilate:3x3x3:shape=disk")
+ACROSS_FRAMES = (
+    INSTEAD["montage"],
+    "project:max",
+    "project:mean",
+    "gaussian:1x1x1",
+    "median:3x3x3",
+    "dilate:3x3x3:shape=disk",
+)
 
 
 @pytest.mark.parametrize("word", [word for word in WORDS if word not in ACROSS_FRAMES])
@@ -172,6 +204,8 @@ def check_a_constant_stays_constant(word):
         np.testing.assert_allclose(result[~np.isnan(result)], 100)
     alpha = 1 + random_values((3, 1, 20, 22), "uint8") % 255
     veiled = np.concatenate([np.full_like(holed, 100), alpha], axis=1)
+    if word == "to-rgb":  # it is there to let the ground show through
+        return True
     result = apply(veiled, word, white=255, alpha="last", layout="chw").transpose(0, 2, 3, 1)
     np.testing.assert_allclose(result[result[..., -1] > 0][:, :-1], 100)  # a clear pixel has no colour
     return True
@@ -290,6 +324,15 @@ def test_a_long_pipeline_equals_its_steps():
         ("median:border=edge", ["edge", "nearest"]),
         ("clip:5,1", ["5,1"]),
         ("resize:100", ["width="]),
+        ("maxpool:2:ceel", ["no flag 'ceel'", "did you mean ceil"]),
+        ("tophat:5:bright", ["no flag 'bright'", "dark"]),
+        ("threshold:9:size=3", ["local"]),
+        ("crop:center", ["width="]),
+        ("blur:2", ["did you mean gaussian?"]),
+        ("Grayscale", ["did you mean gray?"]),
+        ("edges", ["did you mean sobel?"]),
+        ("mean:3", ["did you mean box?"]),
+        ("max_pool2d", ["did you mean maxpool?"]),
         ("relu:1", ["no parameters"]),
     ],
 )

@@ -50,6 +50,8 @@ ODD_WORDS = [
     "as:a flip concat:a",
     "cast:float16",
     "cast:uint64",
+    "cast:int8",
+    "montage",
     "cast:float32",
 ]
 

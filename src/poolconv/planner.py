@@ -41,6 +41,8 @@ def plan(
     resizer = ""
     for number, call in enumerate(calls, 1):
         stage, size = label(number, call.word), grid.spec.shape[:2]
+        if grid.spec.dtype == "float16":  # it is a type to store in, and a file of it is widened too
+            grid = pointwise(lambda spec: (spec._replace(dtype=spec.work), lambda same: same))(grid, context)
         try:
             with blame(stage):
                 grid = after(call.step()(grid, context._replace(stage=stage))._replace(notes=context.notes))

@@ -110,5 +110,5 @@ class Arithmetic:
         if known.whole and known.largest >= EXACT_FLOAT64 and (np.abs(values) >= EXACT_FLOAT64).any():
             raise DataError(
                 "whole numbers reach 2^53, beyond which float64 rounds them",
-                "convert the data to float64 first if rounding is acceptable",
+                "put cast:float64 first if rounding is acceptable",
             )

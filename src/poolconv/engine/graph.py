@@ -115,3 +115,18 @@ def chain(*steps: Step) -> Step:
         return grid
 
     return step
+
+
+def after_measuring(steps_for: Callable[[Array, Spec], Step], example: Step) -> Step:
+    """A step that depends on the whole frame's values. It must plan as the `example` does, whatever they are."""
+
+    def op(given: Spec, context: Context) -> WholeOp:
+        def result_of(step: Step, values: Array) -> Grid:
+            return step(Grid([Frame.viewing(given, values)]), context)
+
+        result = result_of(example, np.empty(0)).spec
+        return whole_frame(
+            given, result, context, lambda values: result_of(steps_for(values, given), values).frames[0].open()
+        )
+
+    return each_frame(op)

@@ -64,5 +64,5 @@ def check_exact_sum(block: Array, gain: float, offset: float = 0) -> None:
     if largest * int(gain) + int(offset) > EXACT_FLOAT64:
         raise DataError(
             f"sums of whole numbers as large as {largest} could pass 2^53, beyond which float64 rounds them",
-            "convert the data to float64 first if rounding is acceptable",
+            "put cast:float64 first if rounding is acceptable",
         )

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 
-from poolconv.deferred import Array, np
+from poolconv.deferred import Array, cv2, np
 from poolconv.model.blocks import all_whole, finite_range, planar
 from poolconv.model.spec import Bounds
 from poolconv.runtime.threads import in_order
@@ -34,7 +35,33 @@ def unit_scaled(block: Array, ranges: Sequence[Bounds]) -> Array:
     low, high = np.array(ranges, block.dtype).T
     if not np.isfinite(high - low).all():
         block, low, high = block / 2, low / 2, high / 2
-    return (planar(block) - low) / np.where(high > low, high - low, 1)
+    if len(ranges) == 1:
+        low, high = low[0], high[0]
+    shifted = (planar(block) if len(ranges) > 1 else block) - low
+    return np.divide(shifted, np.where(high > low, high - low, 1), out=shifted)
+
+
+def percentiles(values: Array, percents: Sequence[float]) -> list[float]:
+    """As NumPy's, which interpolate between neighbours. Narrow whole numbers are counted, which spares sorting them."""
+    flat = values.reshape(-1) if values.flags.c_contiguous else values.ravel("K")
+    if flat.dtype.kind == "u" and flat.itemsize <= 2 and flat.size:
+        parts = [flat[start : start + 4 * _CELLS_AT_ONCE] for start in range(0, flat.size, 4 * _CELLS_AT_ONCE)]
+        levels = 256**flat.itemsize
+        counts = in_order(lambda part: cv2.calcHist([part[None]], [0], None, [levels], [0, levels]), parts, len(parts))
+        below = np.cumsum(sum(each.astype(np.int64) for each in counts))
+        ranks = np.array(percents) / 100 * (flat.size - 1)
+        low, high = (np.searchsorted(below, rank, "right") for rank in (np.floor(ranks), np.ceil(ranks)))
+        return (low + (high - low) * (ranks % 1)).tolist()
+    finite = flat[np.isfinite(flat)]
+    ranks = np.array(percents) / 100 * (finite.size - 1)
+    return [_ranked(finite, rank) if finite.size else 0 for rank in ranks.tolist()]
+
+
+def _ranked(cells: Array, rank: float) -> float:
+    """Reorders the cells. Partitioning at one place is several times faster than at two."""
+    cells.partition(math.ceil(rank))
+    high = float(cells[math.ceil(rank)])
+    return high - (high - float(cells[: math.ceil(rank)].max())) * (1 - rank % 1) if rank % 1 else high
 
 
 def otsu_level(plane: Array) -> float:

@@ -65,7 +65,7 @@ def add(operand: Other) -> Step:
     return with_operand("Add", operand, _look_of_sum)
 
 
-@stage("as:a dilate:1x3 subtract:a", "1 5 2", "4 0 3")
+@stage("as:a dilate:1x3 subtract:a", "1 5 2", "4 0 3", known_as="sub minus diff difference")
 def subtract(operand: Other) -> Step:
     """Subtract a number or another grid, cell by cell.
 
@@ -89,7 +89,7 @@ def divide(operand: Other) -> Step:
     return with_operand("Div", operand, _look_of_product)
 
 
-@stage("as:a scale:10 concat:a", "1 2", "10 20 | 1 2")
+@stage("as:a scale:10 concat:a", "1 2", "10 20 | 1 2", known_as="cat append merge")
 def concat(operand: Annotated[Operand, OPERAND, "what is appended; a number makes a constant channel"]) -> Step:
     """Append another grid's channels.
 
@@ -98,7 +98,7 @@ def concat(operand: Annotated[Operand, OPERAND, "what is appended; a number make
     return lambda grid, context: concatenated(grid, operand.found(grid, context), context)
 
 
-@stage("calc:where(x>k,x-k,0):k=2", "1 2 5", "0 0 3")
+@stage("calc:where(x>k,x-k,0):k=2", "1 2 5", "0 0 3", known_as="formula expr eval fx math sqrt log exp")
 def calc(
     formula: Annotated[Formula, FORMULA, "what each cell becomes"],
     **name: Annotated[Operand, OPERAND, "what a name in the formula stands for"],

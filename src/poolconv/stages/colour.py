@@ -2,21 +2,28 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Annotated
 
 from poolconv.deferred import Array, cv2, np, preload_opencv
 from poolconv.engine.colormaps import COLORMAPS, painted
-from poolconv.engine.graph import Step, chain, described
+from poolconv.engine.graph import Context, Step, chain, described, each_frame
+from poolconv.engine.ops import RowOp, Strip
 from poolconv.engine.statistics import channel_ranges, unit_scaled
 from poolconv.engine.steps.pointwise import Compute, measured, pointwise
 from poolconv.errors import DataError, counted
-from poolconv.model.blocks import cast, has_missing, is_interleaved
+from poolconv.model.blocks import cast, has_missing, is_interleaved, planar
 from poolconv.model.spec import Bounds, Change, Spec
 from poolconv.stages.declare import stage
 from poolconv.value_kinds import COUNT, RANGE, choice
 
 
-@stage("gray", "100 0 | 100 0 | 100 100", "100 11.4")
+@stage(
+    "gray",
+    "100 0 | 100 0 | 100 100",
+    "100 11.4",
+    known_as="grayscale greyscale grey luma luminance desaturate bw rgb2gray",
+)
 def gray() -> Step:
     """Colour to grey: 0.299 R + 0.587 G + 0.114 B, unrounded.
 
@@ -50,7 +57,37 @@ def gray() -> Step:
     return pointwise(plan)
 
 
-@stage("channel:2", "1 2 | 3 4 | 5 6", "3 4")
+@stage("to-rgb", "1 2", "1 2 | 1 2 | 1 2", known_as="rgb gray2rgb flatten-alpha remove-alpha")
+def to_rgb() -> Step:
+    """Three channels and no alpha: grey is repeated, and what is transparent gets a white ground."""
+
+    def op(given: Spec, context: Context) -> RowOp:
+        if given.colours not in (1, 3):
+            raise DataError(f"it needs 1 or 3 channels, but there are {given.colours}", "channel:N picks one")
+        if given.colours == 3 and not given.alpha:
+            return RowOp(given, None)
+        result = (
+            given.including(given.full).averaged()._replace(alpha=False, channels=given.colours)
+            if given.alpha
+            else given
+        )
+        result = result if given.colours == 3 else result.with_colours(3)
+
+        def apply(blocks: Sequence[Array], strip: Strip) -> Array:
+            values = blocks[0]
+            if given.alpha:
+                values = planar(values, result.dtype)
+                coverage = (values[..., -1:] / given.full).clip(0, 1)
+                values = values[..., :-1] * coverage
+                values += (1 - coverage) * given.full
+            return np.broadcast_to(values, (*values.shape[:2], 3))
+
+        return RowOp(result, apply)
+
+    return each_frame(op)
+
+
+@stage("channel:2", "1 2 | 3 4 | 5 6", "3 4", known_as="band extract")
 def channel(number: Annotated[int, COUNT, "which one, counting from 1"]) -> Step:
     """Keep one channel.
 
@@ -76,7 +113,9 @@ def channel(number: Annotated[int, COUNT, "which one, counting from 1"]) -> Step
     return chain(described(alpha_as_colour), pointwise(plan))
 
 
-@stage("colormap:gray", "0 1 5", "0 51 255 | 0 51 255 | 0 51 255")
+@stage(
+    "colormap:gray", "0 1 5", "0 51 255 | 0 51 255 | 0 51 255", known_as="colorize colourmap lut heatmap false-color"
+)
 def colormap(
     name: Annotated[str, choice(*COLORMAPS), "the colour map"] = "viridis",
     *,
@@ -103,7 +142,7 @@ def colormap(
         return compute
 
     def measure(whole: Array, spec: Spec) -> Compute:
-        [(low, high)] = channel_ranges(whole)
+        [(low, high)] = channel_ranges(whole[..., :1])
         largest = max(-low, high) or 1
         return paint((-largest, largest) if name == "coolwarm" else (low, high), spec)
 

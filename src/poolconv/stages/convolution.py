@@ -56,7 +56,7 @@ def _checked_size(weights: Array, dilation: Sizes = (1,)) -> tuple[int, int]:
     return size
 
 
-@stage("conv:1,-1", "1 1 0 0 / 0 0 1 1", "0 1 0 / 0 -1 0")
+@stage("conv:1,-1", "1 1 0 0 / 0 0 1 1", "0 1 0 / 0 -1 0", known_as="convolve convolution kernel")
 def conv(
     weighing: Weighing,
     *,
@@ -85,7 +85,7 @@ def conv(
     return windowed(window, Mixing, weights=weights, groups=groups, divide=divide, bias=bias)
 
 
-@stage("filter:1,2,1:divide=sum", "0 0 8 0 0", "0 2 4 2 0")
+@stage("filter:1,2,1:divide=sum", "0 0 8 0 0", "0 2 4 2 0", known_as="correlate")
 def filter_(weighing: Weighing, *, border: Border = "reflect") -> Step:
     """Your own kernel, keeping the size, as SciPy's ndimage.correlate.
 

@@ -47,8 +47,8 @@ class Example(NamedTuple):
 
 
 class Stage:
-    def __init__(self, function: Callable[..., Step], example: Example) -> None:
-        self.function, self.example = function, example
+    def __init__(self, function: Callable[..., Step], example: Example, known_as: str = "") -> None:
+        self.function, self.example, self.known_as = function, example, known_as.split()
         self.name = function.__name__.rstrip("_").replace("_", "-")
 
     @property
@@ -91,11 +91,12 @@ class Stage:
 STAGES: dict[str, Stage] = {}
 
 
-def stage(words: str, given: str, result: str) -> Callable[[Builder], Builder]:
-    """Declare a stage, with a worked example: `words` turn the grid `given` into `result`."""
+def stage(words: str, given: str, result: str, known_as: str = "") -> Callable[[Builder], Builder]:
+    """Declare a stage, with a worked example: `words` turn the grid `given` into `result`. Someone who types one of
+    the names that it is `known_as` elsewhere is pointed to it."""
 
     def register(function: Builder) -> Builder:
-        declared = Stage(function, Example(words, given, result))
+        declared = Stage(function, Example(words, given, result), known_as)
         STAGES[declared.name] = declared
         return function
 

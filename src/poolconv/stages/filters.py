@@ -7,19 +7,22 @@ from collections.abc import Sequence
 from typing import Annotated
 
 from poolconv.deferred import Array, np
-from poolconv.engine.graph import Step, chain
+from poolconv.engine.graph import Context, Step, after_measuring
+from poolconv.engine.loops.bilateral import Bilateral
 from poolconv.engine.loops.canny import canny_edges
 from poolconv.engine.loops.correlate import Blur, Correlation, Magnitude, box_mean
 from poolconv.engine.loops.deviation import Deviation
 from poolconv.engine.loops.kernels import Separable
 from poolconv.engine.loops.ranks import Median
-from poolconv.engine.loops.reducers import Extreme
+from poolconv.engine.statistics import channel_ranges
 from poolconv.engine.steps.windowed import windowed
-from poolconv.engine.window import MAX_SIDE, Sizes, Window, rows_and_cols
+from poolconv.engine.window import MAX_SIDE, Window, rows_and_cols
 from poolconv.errors import UsageError
-from poolconv.stages.common import SPOT, Border
+from poolconv.model.grid import Grid
+from poolconv.model.spec import Spec
+from poolconv.stages.common import SPOT, Border, Shape, Size, noting_colour
 from poolconv.stages.declare import stage
-from poolconv.stages.parameters import SIDE, sizes
+from poolconv.stages.parameters import sizes
 from poolconv.value_kinds import NUMBER, POSITIVE, choice, number
 
 _LARGEST_SIGMA = (MAX_SIDE - 1) // 8
@@ -27,11 +30,10 @@ _SIGMA = number(
     f"a number above 0, up to {_LARGEST_SIGMA} (a kernel's limit is {MAX_SIDE:,} cells a side)",
     lambda value: 0 < value <= _LARGEST_SIGMA,
 )
+_BILATERAL_SIGMA = number("a number from 0.3 to 50", lambda value: 0.3 <= value <= 50)
 _SIGMA_OR_0 = number(f"0, or {_SIGMA.allowed}", lambda value: 0 <= value <= _LARGEST_SIGMA)
 
-Size = Annotated[Sizes, sizes(SIDE, depth=True), "the window"]
 Sigma = Annotated[float, _SIGMA, "the Gaussian's standard deviation, in cells"]
-Shape = Annotated[str, choice("square", "disk", "cross"), "which cells of the window count"]
 Direction = Annotated[str, choice("magnitude", "x", "y"), "x rises to the right and y downward; both are signed"]
 
 _STEP = "0 0 9 9 / 0 0 9 9"
@@ -57,13 +59,18 @@ def _weighted(border: str, *kernels: Array | Separable) -> Step:
     return windowed(Window.centred((rows, cols), border), Correlation, kernels=kernels)
 
 
-@stage("box:1x3", "0 0 9 0 0", "0 3 3 3 0")
-def box(size: Size = (3,), *, border: Border = "reflect") -> Step:
+@stage("box:1x3", "0 0 9 0 0", "0 3 3 3 0", known_as="mean average uniform uniform-filter mean-filter")
+def box(size: Size = (3,), *, shape: Shape = "square", border: Border = "reflect") -> Step:
     """The mean of the window around each cell."""
-    return windowed(Window.centred(size, border), box_mean)
+    return windowed(Window.centred(size, border), box_mean, shape=shape)
 
 
-@stage("gaussian:0.5", "0 0 100 0 0", "0.026 10.645 78.657 10.645 0.026")
+@stage(
+    "gaussian:0.5",
+    "0 0 100 0 0",
+    "0.026 10.645 78.657 10.645 0.026",
+    known_as="blur smooth gaussian-blur gauss gaussian-filter lowpass",
+)
 def gaussian(
     sigma: Annotated[tuple[float, ...], sizes(_SIGMA_OR_0, depth=True), "the standard deviation, in cells"] = (1,),
     *,
@@ -79,43 +86,49 @@ def gaussian(
     return windowed(Window.centred(tuple(map(len, weights)), border), Blur, weights=weights)
 
 
-@stage("median:1x3", "1 1 9 1 5 5", "1 1 1 5 5 5")
-def median(size: Size = (3,), *, border: Border = "reflect") -> Step:
+@stage("median:1x3", "1 1 9 1 5 5", "1 1 1 5 5 5", known_as="despeckle median-filter")
+def median(size: Size = (3,), *, shape: Shape = "square", border: Border = "reflect") -> Step:
     """The median of the window around each cell: removes specks, keeps edges.
 
     An even window gives the larger of the middle two, as in SciPy.
     """
-    return windowed(Window.centred(size, border), Median, upper=True)
+    return windowed(Window.centred(size, border), Median, upper=True, shape=shape)
 
 
-@stage("std:1x2", "1 1 5 5", "0 0 2 0")
-def std(size: Size = (3,), *, border: Border = "reflect") -> Step:
+@stage("std:1x2", "1 1 5 5", "0 0 2 0", known_as="variance stddev deviation")
+def std(size: Size = (3,), *, shape: Shape = "square", border: Border = "reflect") -> Step:
     """The population standard deviation of the window around each cell."""
-    return windowed(Window.centred(size, border), Deviation)
+    return windowed(Window.centred(size, border), Deviation, shape=shape)
 
 
-@stage("erode:1x3", "0 9 9 9 0", "0 0 9 0 0")
-def erode(size: Size = (3,), *, shape: Shape = "square", border: Border = "reflect") -> Step:
-    """The smallest value around each cell: bright areas shrink."""
-    return windowed(Window.centred(size, border), Extreme, largest=False, shape=shape)
+@stage("bilateral:1:spread=1", "0 1 0 9 9", "0.204 0.553 0.243 9 9", known_as="denoise surface-blur edge-preserving")
+def bilateral(
+    sigma: Annotated[float, _BILATERAL_SIGMA, "the Gaussian's standard deviation, in cells"] = 1,
+    *,
+    spread: Annotated[
+        float | None, POSITIVE, "that of values; a tenth of white, or else of each channel's range"
+    ] = None,
+    border: Border = "reflect",
+) -> Step:
+    """Smooth, but keep edges.
 
+    Within a radius of 3 sigma, each cell is weighed by a Gaussian of its distance and by one of how far its value lies
+    from the centre's. A missing centre stays missing.
+    """
+    window = Window.centred((2 * math.ceil(3 * sigma) + 1,), border)
 
-@stage("dilate:3:shape=cross", SPOT, "0 9 0 / 9 9 9 / 0 9 0")
-def dilate(size: Size = (3,), *, shape: Shape = "square", border: Border = "reflect") -> Step:
-    """The largest value around each cell: bright areas grow."""
-    return windowed(Window.centred(size, border, mirrored=True), Extreme, largest=True, shape=shape)
+    def smoothing(spreads: Sequence[float]) -> Step:
+        return windowed(window, Bilateral, sigma=sigma, spreads=spreads)
 
+    def by_range(values: Array, spec: Spec) -> Step:
+        return smoothing([high / 10 - low / 10 or 1 for low, high in channel_ranges(values[..., : spec.colours])])
 
-@stage("open:1x2", "0 9 0 9 9 0", "0 0 0 9 9 0")
-def open_(size: Size = (3,), *, shape: Shape = "square", border: Border = "reflect") -> Step:
-    """Erode, then dilate: removes bright specks."""
-    return chain(erode(size, shape=shape, border=border), dilate(size, shape=shape, border=border))
+    def step(grid: Grid, context: Context) -> Grid:
+        if not (spread or grid.spec.white):
+            return after_measuring(by_range, smoothing([]))(grid, context)
+        return smoothing([spread or grid.spec.full / 10] * max(spec.colours for spec in grid.specs))(grid, context)
 
-
-@stage("close:1x2", "9 0 9 0 0 9", "9 9 9 0 0 9")
-def close(size: Size = (3,), *, shape: Shape = "square", border: Border = "reflect") -> Step:
-    """Dilate, then erode: fills dark specks."""
-    return chain(dilate(size, shape=shape, border=border), erode(size, shape=shape, border=border))
+    return step
 
 
 def _gradient(smoothing: Sequence[float], direction: str, border: str) -> Step:
@@ -125,7 +138,7 @@ def _gradient(smoothing: Sequence[float], direction: str, border: str) -> Step:
     return windowed(Window.centred((3, 3), border), Magnitude, kernels=list(kernels.values()))
 
 
-@stage("sobel:x", _STEP, "0 36 36 0 / 0 36 36 0")
+@stage("sobel:x", _STEP, "0 36 36 0 / 0 36 36 0", known_as="edges edge gradient")
 def sobel(direction: Direction = "magnitude", *, border: Border = "reflect") -> Step:
     """The gradient, with Sobel's unscaled kernels (1 2 1)."""
     return _gradient((1, 2, 1), direction, border)
@@ -143,7 +156,7 @@ def prewitt(direction: Direction = "magnitude", *, border: Border = "reflect") -
     return _gradient((1, 1, 1), direction, border)
 
 
-@stage("laplacian", SPOT, "0 9 0 / 9 -36 9 / 0 9 0")
+@stage("laplacian", SPOT, "0 9 0 / 9 -36 9 / 0 9 0", known_as="laplace")
 def laplacian(
     sigma: Annotated[float | None, _SIGMA, "blur by this first"] = None, *, border: Border = "reflect"
 ) -> Step:
@@ -202,4 +215,4 @@ def canny(
     """
     if low and high and low > high:
         raise UsageError(f"low is {low:g}, but must not be above high, {high:g}")
-    return canny_edges(_weighted(border, _blur(sigma)), border, low, high)
+    return noting_colour(canny_edges(_weighted(border, _blur(sigma)), border, low, high))

@@ -5,8 +5,9 @@ from __future__ import annotations
 from typing import Annotated
 
 from poolconv.deferred import Array, np
-from poolconv.engine.graph import Step
+from poolconv.engine.graph import Step, chain
 from poolconv.engine.span import Pair
+from poolconv.engine.steps.montage import tiled
 from poolconv.engine.steps.moves import View, flipped, rearranged, reframed
 from poolconv.engine.steps.resample import METHODS, resampled
 from poolconv.engine.window import Sides, Sizes
@@ -16,7 +17,7 @@ from poolconv.model.spec import Spec
 from poolconv.stages.common import RAMP, Border
 from poolconv.stages.declare import stage
 from poolconv.stages.parameters import sides as padding
-from poolconv.value_kinds import COUNT, LARGEST_COUNT, NUMBER, choice, two, whole
+from poolconv.value_kinds import COUNT, FLAG, LARGEST_COUNT, NUMBER, POSITIVE, choice, two, whole
 
 Width = Annotated[int | None, COUNT, "the result's columns"]
 Height = Annotated[int | None, COUNT, "the result's rows"]
@@ -25,7 +26,7 @@ _SIX = "1 2 3 / 4 5 6"
 _MOVE = two(whole(-LARGEST_COUNT), "DOWN,RIGHT, two whole numbers")
 
 
-@stage("shift:0,1", _SIX, "0 1 2 / 0 4 5")
+@stage("shift:0,1", _SIX, "0 1 2 / 0 4 5", known_as="roll translate")
 def shift(by: Annotated[Pair, _MOVE, "negative numbers move up and left"], *, border: Border = "zero") -> Step:
     """Move the content, keeping the size.
 
@@ -35,7 +36,7 @@ def shift(by: Annotated[Pair, _MOVE, "negative numbers move up and left"], *, bo
     return reframed(lambda _: (down, right, -down, -right), border, relocates=False)
 
 
-@stage("pad:0x1", "1 2", "0 1 2 0")
+@stage("pad:0x1", "1 2", "0 1 2 0", known_as="border extend")
 def pad(
     sides: Annotated[Sizes, padding(), "how many cells to add"],
     *,
@@ -51,18 +52,29 @@ def pad(
     return reframed(lambda _: sides, border, value)
 
 
-@stage("crop:width=2:height=2:top=1:left=1", RAMP, "5 6 / 9 10")
+@stage("crop:width=2:height=2:top=1:left=1", RAMP, "5 6 / 9 10", known_as="center-crop cut trim")
 def crop(
     *,
     width: Width = None,
     height: Height = None,
     top: Annotated[int, whole(0), "rows to leave out above"] = 0,
     left: Annotated[int, whole(0), "columns to leave out on the left"] = 0,
+    center: Annotated[bool, FLAG, "take the middle, as torchvision's CenterCrop, which pads what is too small"] = False,
 ) -> Step:
     """Keep a rectangle.
 
     Without a width or a height, it runs to the edge.
     """
+
+    if center and (top or left or not (width or height)):
+        raise UsageError(
+            "center needs width=, height= or both, and no top or left", "for example crop:width=224:height=224:center"
+        )
+
+    def around_middle(spec: Spec) -> Sides:
+        more = [(height or spec.rows) - spec.rows, (width or spec.cols) - spec.cols]
+        above, before = (each // 2 if each > 0 else round(each / 2) for each in more)
+        return above, before, more[0] - above, more[1] - before
 
     def sides(spec: Spec) -> Sides:
         bottom, right = top + (height or max(spec.rows - top, 1)), left + (width or max(spec.cols - left, 1))
@@ -73,15 +85,17 @@ def crop(
             )
         return -top, -left, bottom - spec.rows, right - spec.cols
 
-    return reframed(sides)
+    return reframed(around_middle if center else sides)
 
 
-@stage("resize:width=2", "0 0 7 7", "1 6")
+@stage("resize:width=2", "0 0 7 7", "1 6", known_as="interpolate zoom shrink enlarge upsample resample rescale")
 def resize(
     *,
     width: Width = None,
     height: Height = None,
     fit: Annotated[int | None, COUNT, "the most that the long side may be; never enlarges"] = None,
+    short: Annotated[int | None, COUNT, "the short side, as torchvision's Resize"] = None,
+    scale: Annotated[float | None, POSITIVE, "a factor for both sides, which are rounded down"] = None,
     method: Annotated[str, choice(*METHODS), "nearest keeps labels as they are"] = "linear",
 ) -> Step:
     """Change the size, anti-aliased.
@@ -89,12 +103,18 @@ def resize(
     Given one side, it keeps the aspect. linear and cubic are PyTorch's interpolate with antialias=True, and nearest
     is its nearest-exact.
     """
-    if bool(fit) == bool(width or height):
-        raise UsageError("it needs width=, height= or both, or else fit=", "for example resize:width=800")
+    if sum(map(bool, (width or height, fit, short, scale))) != 1:
+        raise UsageError(
+            "it needs width=, height= or both, or else one of fit=, short= and scale=", "for example resize:width=800"
+        )
 
     def size(spec: Spec) -> Pair:
         if width and height:
             return height, width
+        if short:
+            return short * spec.rows // min(spec.shape[:2]), short * spec.cols // min(spec.shape[:2])
+        if scale:
+            return max(int(min(spec.rows * scale, 1e18)), 1), max(int(min(spec.cols * scale, 1e18)), 1)
         if fit:
             factor = min(fit / max(spec.rows, spec.cols), 1)
         else:
@@ -104,7 +124,16 @@ def resize(
     return resampled(size, method)
 
 
-@stage("flip", _SIX, "3 2 1 / 6 5 4")
+@stage("thumbnail:2", "8 8 8 8 / 8 8 8 8", "8 8", known_as="thumb preview")
+def thumbnail(size: Annotated[int, COUNT, "the most that the long side may be"]) -> Step:
+    """Shrink to fit a square, keeping the aspect.
+
+    It is resize:fit=N:method=lanczos to within 40 dB.
+    """
+    return resize(fit=size, method="lanczos")
+
+
+@stage("flip", _SIX, "3 2 1 / 6 5 4", known_as="mirror flop")
 def flip(axis: Annotated[str, choice("x", "y", "both"), "x swaps left and right, y top and bottom"] = "x") -> Step:
     """Mirror the grid."""
     return flipped(down=axis != "x", across=axis != "y")
@@ -119,6 +148,27 @@ def transpose() -> Step:
         return spec._replace(rows=spec.cols, cols=spec.rows, place=place), lambda frames: frames.swapaxes(1, 2)
 
     return rearranged(plan)
+
+
+@stage("rotate:90", _SIX, "4 1 / 5 2 / 6 3", known_as="rot90 turn")
+def rotate(degrees: Annotated[str, choice("90", "180", "270"), "clockwise"]) -> Step:
+    """Turn by quarters."""
+    if degrees == "180":
+        return flip("both")
+    return chain(transpose(), flip("x" if degrees == "90" else "y"))
+
+
+@stage("montage:columns=2:gap=0", "1 2 | 3 4", "1 2 3 4", known_as="tile mosaic grid make-grid")
+def montage(
+    *,
+    columns: Annotated[int | None, COUNT, "tiles a row; about a square, or a row a frame, if left out"] = None,
+    gap: Annotated[int, whole(0), "cells between tiles"] = 1,
+) -> Step:
+    """All channels, or frames, as the tiles of one picture.
+
+    The frames of a colour picture stay in colour. What lies between tiles is missing, so clear or black in a picture.
+    """
+    return tiled(columns, gap)
 
 
 @stage("flatten", "1 2 / 3 4 | 5 6 / 7 8", "1 2 3 4 5 6 7 8")

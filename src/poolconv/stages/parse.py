@@ -59,15 +59,30 @@ def is_stage_word(word: str) -> bool:
     return word.partition(":")[0] in STAGES
 
 
+def stage_meant(word: str) -> str:
+    """A "did you mean" for a word that is no stage, by its meaning or else by its spelling."""
+    from difflib import get_close_matches
+
+    names = {other: name for name, stage in STAGES.items() for other in stage.known_as} | {
+        name: name for name in STAGES
+    }
+    plain = {re.sub("[-_]", "", other): name for other, name in names.items()}
+    typed = re.sub(r"[-_]|[23]d$", "", word.partition(":")[0].lower())
+    nearest = get_close_matches(typed, plain, n=1, cutoff=0.7)
+    return f"did you mean {plain[nearest[0]]}? " if nearest else ""
+
+
 def parse_word(word: str, folder: str = "") -> Call:
     """Parse and check a word. Its @PATHs are relative to `folder`."""
     name, *pieces = word.split(":")
     if name not in STAGES:
-        raise UsageError("there is no such stage", f"{suggestion(name, STAGES)}poolconv --list shows them all")
+        raise UsageError("there is no such stage", f"{stage_meant(name)}poolconv --list shows them all")
     stage = STAGES[name]
     values: dict[str, Any] = {}
     for piece in _with_paths_rejoined(stage, pieces):
-        parameter, key, text = _assignment(stage, piece)
+        parameter, key, text = _assignment(
+            stage, piece, bare_taken=bool(stage.positional and stage.positional.name in values)
+        )
         found, name_in_found = (
             (values.setdefault(parameter.name, {}), key) if parameter.any_key else (values, parameter.name)
         )
@@ -100,7 +115,7 @@ def _with_paths_rejoined(stage: Stage, pieces: list[str]) -> list[str]:
     return joined
 
 
-def _assignment(stage: Stage, piece: str) -> tuple[Parameter, str, str]:
+def _assignment(stage: Stage, piece: str, bare_taken: bool) -> tuple[Parameter, str, str]:
     """The parameter that a piece of a word is for, the key that it goes by, and its value's text."""
     key, equals, text = piece.partition("=")
     if not re.fullmatch(r"[\w-]*", key) or text.startswith("="):  # the = is part of a formula or a path
@@ -112,6 +127,10 @@ def _assignment(stage: Stage, piece: str) -> tuple[Parameter, str, str]:
         return parameter, parameter.key, "true"
     if equals and stage.any_key:
         return stage.any_key, key, text
+    is_word = not equals and not parameter and re.fullmatch(r"[a-zA-Z][a-zA-Z_-]+", piece)
+    flags = [key for key, each in stage.keywords.items() if each.kind is FLAG]
+    if is_word and (bare_taken or not bare or (suggestion(piece, flags) and not _suits(bare, piece))):
+        raise UsageError(f"there is no flag '{excerpt(piece)}'", suggestion(piece, stage.keywords) + _usage(stage))
     if bare and not equals and (not piece[:1].isalpha() or _suits(bare, piece) or not suggestion(key, stage.keywords)):
         return bare, bare.key, piece
     if parameter:
@@ -133,4 +152,5 @@ def _suits(parameter: Parameter, text: str) -> bool:
 def _usage(stage: Stage) -> str:
     if not stage.parameters:
         return f"{stage.name} has no parameters"
-    return f"{stage.name} takes {', '.join(f'{key}=' for key in stage.parameters)} (see --describe {stage.name})"
+    keys = (key if each.kind is FLAG else f"{key}=" for key, each in stage.parameters.items())
+    return f"{stage.name} takes {', '.join(keys)} (see --describe {stage.name})"

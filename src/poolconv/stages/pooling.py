@@ -12,6 +12,7 @@ from poolconv.engine.loops.kernels import Separable
 from poolconv.engine.loops.ranks import Median, Mode, PixelMode
 from poolconv.engine.loops.reducers import Extreme, Norm, Total
 from poolconv.engine.steps.adaptive import adaptive
+from poolconv.engine.steps.indices import indices_of_maxima
 from poolconv.engine.steps.projection import LOOPS, across_channels, across_frames
 from poolconv.engine.steps.windowed import windowed
 from poolconv.engine.window import Padding, Sizes, Window, along, rows_and_cols, sides_along
@@ -51,13 +52,16 @@ Pool = Annotated[Window, _pool_window]
 Cells = Annotated[Sizes, SIZE, "the result's size"]
 
 
-@stage("maxpool:2", RAMP, "5 7 / 13 15")
-def maxpool(window: Pool) -> Step:
+@stage("maxpool:2", RAMP, "5 7 / 13 15", known_as="pool max")
+def maxpool(
+    window: Pool, *, indices: Annotated[bool, FLAG, "give where each maximum lies, as PyTorch's return_indices"] = False
+) -> Step:
     """The largest value in each window.
 
-    Padding is never a candidate.
+    Padding is never a candidate. An index is row x columns + column in the input, from 0; the first wins a tie, and a
+    missing cell beats all unless it is skipped.
     """
-    return windowed(window, Extreme, largest=True)
+    return indices_of_maxima(window) if indices else windowed(window, Extreme, largest=True)
 
 
 @stage("minpool:2", RAMP, "0 2 / 8 10")
@@ -69,7 +73,7 @@ def minpool(window: Pool) -> Step:
     return windowed(window, Extreme, largest=False)
 
 
-@stage("avgpool:2", RAMP, "2.5 4.5 / 10.5 12.5")
+@stage("avgpool:2", RAMP, "2.5 4.5 / 10.5 12.5", known_as="bin binning average-pool mean-pool downsample")
 def avgpool(window: Pool, *, count_pad: Annotated[bool, FLAG, "count padding as zeros"] = True) -> Step:
     """The mean of each window.
 
@@ -155,13 +159,19 @@ def global_maxpool() -> Step:
     return adaptive((1, 1), "max")
 
 
+@stage("global-minpool", RAMP, "0")
+def global_minpool() -> Step:
+    """The smallest value of each channel."""
+    return adaptive((1, 1), "min")
+
+
 @stage("global-avgpool", RAMP, "7.5")
 def global_avgpool() -> Step:
     """The mean of each channel."""
     return adaptive((1, 1), "mean")
 
 
-@stage("project:max", "1 5 / 3 0 || 4 2 / 1 6", "4 5 / 3 6")
+@stage("project:max", "1 5 / 3 0 || 4 2 / 1 6", "4 5 / 3 6", known_as="zproject mip projection")
 def project(
     how: Annotated[str, choice(*LOOPS), "what to take"] = "max",
     *,

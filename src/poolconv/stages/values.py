@@ -9,13 +9,13 @@ from poolconv.deferred import Array, np
 from poolconv.engine.graph import Step
 from poolconv.engine.loop import check_exact_sum
 from poolconv.engine.loops.reducers import is_wide_integer
-from poolconv.engine.statistics import channel_ranges, otsu_level, unit_scaled
+from poolconv.engine.statistics import channel_ranges, percentiles, unit_scaled
 from poolconv.engine.steps.pointwise import Compute, measured, pointwise
 from poolconv.errors import DataError
-from poolconv.model.blocks import cast, has_missing, planar
+from poolconv.model.blocks import cast
 from poolconv.model.spec import Bounds, Change, Spec
 from poolconv.stages.declare import stage
-from poolconv.value_kinds import NUMBER, POSITIVE, RANGE, number, two, word_or
+from poolconv.value_kinds import NUMBER, POSITIVE, RANGE, number, two
 
 _LIMITS = two(
     number("", lambda value: not math.isnan(value)),
@@ -42,7 +42,7 @@ def abs_() -> Step:
     return pointwise(plan)
 
 
-@stage("scale:2:offset=1", "0 1 2", "1 3 5")
+@stage("scale:2:offset=1", "0 1 2", "1 3 5", known_as="brightness gain")
 def scale(
     factor: Annotated[float, NUMBER, "what values are multiplied by"] = 1,
     *,
@@ -70,7 +70,7 @@ def scale(
     return pointwise(plan)
 
 
-@stage("clip:0,5", "-2 3 9", "0 3 5")
+@stage("clip:0,5", "-2 3 9", "0 3 5", known_as="clamp")
 def clip(limits: Annotated[Bounds, _LIMITS, "the least and greatest value to keep"]) -> Step:
     """Bring values inside limits."""
 
@@ -89,33 +89,6 @@ def clip(limits: Annotated[Bounds, _LIMITS, "the least and greatest value to kee
     return pointwise(plan)
 
 
-@stage("threshold:4", "1 4 5 9", "0 0 1 1")
-def threshold(
-    level: Annotated[float | str, word_or("otsu", NUMBER), "otsu finds the best split of each channel"] = "otsu",
-) -> Step:
-    """White where a value is above the level, and 0 elsewhere."""
-
-    def above(levels: float | Array, spec: Spec) -> Compute:
-        dtype = spec.two_level().dtype
-
-        def compute(values: Array) -> Array:
-            result = (planar(values) > levels if isinstance(levels, np.ndarray) else values > levels).view(
-                np.uint8
-            ) * dtype.type(spec.full)
-            return np.where(np.isnan(values), values, result) if spec.gaps and has_missing(values) else result
-
-        return compute
-
-    def plan(spec: Spec) -> tuple[Spec, Compute]:
-        assert not isinstance(level, str)
-        return spec.two_level(), above(level if spec.dtype.kind == "f" else math.floor(level), spec)
-
-    def otsu(values: Array, spec: Spec) -> Compute:
-        return above(np.array([otsu_level(values[..., index]) for index in range(spec.colours)]), spec)
-
-    return measured(Spec.two_level, otsu, by_channel=True) if level == "otsu" else pointwise(plan)
-
-
 def _within_white(values: Array, spec: Spec) -> Array:
     """Data without a white level is taken to run from 0 to 1, and must then do so."""
     noise = 1e-6
@@ -127,7 +100,7 @@ def _within_white(values: Array, spec: Spec) -> Array:
     return values
 
 
-@stage("invert", "0 0.25 1", "1 0.75 0")
+@stage("invert", "0 0.25 1", "1 0.75 0", known_as="negate negative")
 def invert() -> Step:
     """The negative: white less each value."""
 
@@ -190,7 +163,41 @@ def normalize(
 
     def measure(whole: Array, spec: Spec) -> Compute:
         low, high = range_ or (0, spec.full)
-        ranges = channel_ranges(whole)
+        ranges = channel_ranges(whole[..., : spec.colours])
         return lambda values: unit_scaled(cast(values, spec.work), ranges) * (high - low) + low
 
     return measured(describe, measure, by_channel=True)
+
+
+@stage(
+    "contrast:25", "0 10 20 30 99", "0 0 0.5 1 1", known_as="auto-level autocontrast contrast-stretch stretch levels"
+)
+def contrast(
+    percent: Annotated[
+        float, number("a number from 0 to below 50", lambda value: 0 <= value < 50), "what may clip at each end"
+    ] = 0.5,
+) -> Step:
+    """Stretch to 0..white with one scale for all channels, which keeps hues.
+
+    The ends are NumPy's percentiles of all colour channels together. Missing cells and clear pixels are not measured,
+    and a frame of one value is only clipped.
+    """
+
+    def describe(spec: Spec) -> Spec:
+        return spec.computed((0, spec.full), change=Change.TONED)._replace(look="plain")
+
+    def measure(whole: Array, spec: Spec) -> Compute:
+        seen = whole[whole[..., -1] > 0][..., :-1] if spec.alpha else whole
+        low, high = percentiles(seen, (percent, 100 - percent))
+        if low == high:  # nearly all of one value, as a page with a word on it
+            low, high = percentiles(seen, (0, 100))
+        ends = (low, high) if low < high else (0, spec.full)
+
+        def compute(values: Array) -> Array:
+            scaled = unit_scaled(cast(values, spec.work), [ends])
+            scaled *= spec.full
+            return np.clip(scaled, 0, spec.full, out=scaled)
+
+        return compute
+
+    return measured(describe, measure)

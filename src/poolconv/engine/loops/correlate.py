@@ -21,7 +21,7 @@ from poolconv.engine.loops.kernels import (
     signed_sums,
 )
 from poolconv.engine.loops.ranks import window_view
-from poolconv.engine.loops.reducers import Total, is_wide_integer
+from poolconv.engine.loops.reducers import ShapedMean, Total, is_wide_integer
 from poolconv.engine.ops import Strip
 from poolconv.engine.span import Pair
 from poolconv.engine.window import Fit
@@ -164,8 +164,10 @@ class Blur(Correlation):
         return self(added_up(block * weight for block, weight in zip(blocks, self.through, strict=True) if weight))
 
 
-def box_mean(spec: Spec, fit: Fit) -> Loop:
+def box_mean(spec: Spec, fit: Fit, shape: str = "square") -> Loop:
     """A window that is far larger than the grid is quicker as a few weights."""
+    if shape != "square":
+        return ShapedMean(spec, fit, shape)
     if fit.narrowed() == fit:
         return Total(spec, fit, mean=True)
     return Blur(spec, fit, [[1 / span.size] * span.size for span in (fit.depth, *fit.spans)])

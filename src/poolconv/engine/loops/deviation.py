@@ -8,9 +8,10 @@ from functools import partial, reduce
 from typing import Any
 
 from poolconv.deferred import Array, cv2, np
+from poolconv.engine.footprints import footprint
 from poolconv.engine.loop import Loop
 from poolconv.engine.loops.kernels import added_up
-from poolconv.engine.loops.sliding import LONGEST_CHAIN, slide
+from poolconv.engine.loops.sliding import LONGEST_CHAIN, runs_under, slide
 from poolconv.engine.window import Fit
 from poolconv.model.blocks import valid_part
 from poolconv.model.spec import EXACT_FLOAT64, Spec
@@ -22,16 +23,18 @@ class Deviation(Loop):
     absent = math.nan
     hides_nan = True
 
-    def __init__(self, spec: Spec, fit: Fit) -> None:
+    def __init__(self, spec: Spec, fit: Fit, shape: str = "square") -> None:
         super().__init__(spec, fit)
+        self.footprint = footprint(shape, fit)
         self.result = deviations(spec)
         self.repeats: list[Array | None] = [None, None]  # how often each cell of a folded window counts
-        if fit.border != "absent":
+        if fit.border != "absent" and shape == "square":
             self.fit = fit.narrowed()._replace(depth=fit.depth)
             self.repeats = [
                 None if span.folded() is span else span.fold(np.ones(span.size), fit.border) for span in fit.spans
             ]
-        short = fit.depth.size <= LONGEST_CHAIN and all(each is None for each in self.repeats)
+        chain = fit.depth.size * (1 if shape == "square" else fit.rows.size)
+        short = chain <= LONGEST_CHAIN and all(each is None for each in self.repeats)
         # The square of a float32 need not fit in one.
         self.takes = spec.work if spec.bounds and short else np.dtype(np.float64)
         # Where all sums of squares are exact, the textbook formula loses nothing, and running sums may give them.
@@ -46,6 +49,9 @@ class Deviation(Loop):
         )
 
     def deep(self, blocks: Sequence[Array]) -> Array:
+        if self.footprint is not None:
+            runs = runs_under([Moments.of(block) for block in blocks], blocks[0].shape, self.footprint, Moments.merge)
+            return reduce(Moments.merge, runs).deviation()
         if self.exact:
             size = self.fit.size
             boxes = (

@@ -8,6 +8,7 @@ from itertools import product
 from typing import Any
 
 from poolconv.deferred import Array, cv2, np
+from poolconv.engine.footprints import footprint
 from poolconv.engine.loop import Loop
 from poolconv.engine.loops.reducers import is_wide_integer
 from poolconv.engine.window import Fit
@@ -42,8 +43,10 @@ class _Ranked(Loop):
     absent = math.nan
     hides_nan = True
 
-    def __init__(self, spec: Spec, fit: Fit) -> None:
+    def __init__(self, spec: Spec, fit: Fit, shape: str = "square") -> None:
         super().__init__(spec, fit)
+        self.footprint = footprint(shape, fit)
+        self.count = self.fit.area if self.footprint is None else int(self.footprint.sum())
         self.ragged = fit.border == "absent" and self.fit.pads
         self.takes = spec.work if self.ragged else spec.dtype
 
@@ -58,6 +61,7 @@ class _Ranked(Loop):
         for channel, top, left in product(range(channels), range(0, rows, height), range(0, cols, width)):
             part = (slice(top, top + height), slice(left, left + width), channel)
             cells = np.array(windows[part], order="C").reshape(-1, self.fit.area)
+            cells = cells if self.footprint is None else cells.compress(self.footprint.reshape(-1), axis=1)
             result[part] = self.choose(cells, gaps).reshape(result[part].shape)
         return result
 
@@ -69,27 +73,31 @@ class _Ranked(Loop):
 class Median(_Ranked):
     """Of an even count, the mean of the middle two as in NumPy or, with `upper`, the larger as in SciPy's filter."""
 
-    def __init__(self, spec: Spec, fit: Fit, upper: bool = False) -> None:
-        super().__init__(spec, fit)
+    def __init__(self, spec: Spec, fit: Fit, upper: bool = False, shape: str = "square") -> None:
+        super().__init__(spec, fit, shape)
         self.upper = upper
-        self.picks = upper or (self.fit.area % 2 == 1 and not self.ragged)
+        self.picks = upper or (self.count % 2 == 1 and not self.ragged)
         if not self.picks or spec.gaps:
             self.result = spec.averaged()
             self.takes = self.result.dtype if is_wide_integer(spec) else self.takes
 
     def deep(self, blocks: Sequence[Array]) -> Array:
         size, block = self.fit.rows.size, blocks[0]
-        square = self.fit.dense and size == self.fit.cols.size and size % 2 and len(blocks) == 1
+        square = (
+            self.fit.dense and size == self.fit.cols.size and size % 2 and self.count == size**2 and len(blocks) == 1
+        )
         largest = {"uint8": _LARGEST_OPENCV_MEDIAN, "uint16": 5, "int16": 5, "float32": 5}.get(block.dtype.name, 0)
         if square and 1 < size <= largest and not has_missing(block):
             return valid_part(lambda part: cv2.medianBlur(part, size), self.fit.size, block)
-        if self.fit.area <= _LARGEST_NETWORK and not any(map(has_missing, blocks)):
-            ordered = _sorted_by_swaps(_cells_of_windows(_planes(blocks, block.dtype), self.fit))
-            return self._middle(ordered[(self.fit.area - 1) // 2], ordered[self.fit.area // 2], gaps=False)
+        if self.count <= _LARGEST_NETWORK and not any(map(has_missing, blocks)):
+            windows = _cells_of_windows(_planes(blocks, block.dtype), self.fit)
+            places = np.argwhere(np.ones(windows.shape[3:]) if self.footprint is None else self.footprint)
+            ordered = _sorted_by_swaps([windows[(..., *place)] for place in places])
+            return self._middle(ordered[(self.count - 1) // 2], ordered[self.count // 2], gaps=False)
         return super().deep(blocks)
 
     def choose(self, cells: Array, gaps: bool) -> Array:
-        area = self.fit.area
+        area = self.count
         if self.picks and not gaps and area > 128:
             cells.partition(area // 2)
         else:
@@ -102,15 +110,14 @@ class Median(_Ranked):
         return self._middle(low, high, gaps)
 
     def _middle(self, low: Array, high: Array, gaps: bool) -> Array:
-        if (not gaps) if self.fit.area % 2 else self.upper:
+        if (not gaps) if self.count % 2 else self.upper:
             return high
         half = self.result.work.type(0.5)
         return low * half + high * half
 
 
-def _sorted_by_swaps(windows: Array) -> list[Array]:
+def _sorted_by_swaps(cells: list[Array]) -> list[Array]:
     """A few cells sort faster by comparing whole planes of them than window by window."""
-    cells = [windows[(..., *place)] for place in np.ndindex(windows.shape[3:])]
     for turn in range(len(cells)):
         for index in range(turn % 2, len(cells) - 1, 2):
             one, other = cells[index : index + 2]

@@ -5,12 +5,14 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from functools import cached_property, reduce
+from itertools import chain
 from typing import Any
 
 from poolconv.deferred import Array, DType, cv2, np
+from poolconv.engine.footprints import footprint
 from poolconv.engine.loop import Loop, check_exact_sum
 from poolconv.engine.loops.kernels import added_up
-from poolconv.engine.loops.sliding import slide_block, slide_extreme
+from poolconv.engine.loops.sliding import LONGEST_CHAIN, runs_under, slide_block, slide_extreme
 from poolconv.engine.ops import Strip
 from poolconv.engine.window import Fit
 from poolconv.model.blocks import cast, valid_part
@@ -42,11 +44,7 @@ class Extreme(Loop):
         self.merge = np.maximum if largest else np.minimum
         self.absent = beaten_by_all(spec.dtype, largest)
         self.fit = fit.narrowed()
-        if shape != "square":
-            spans = zip((fit.depth, *fit.spans), (self.fit.depth, *self.fit.spans), strict=True)
-            kept = [(asked.size, np.arange(own.size) + asked.before - own.before) for asked, own in spans]
-            # Dilation mirrors its shape.
-            self.footprint = _footprint(shape, [(size, size - 1 - cells if largest else cells) for size, cells in kept])
+        self.footprint = footprint(shape, fit, self.fit, mirrored=largest)  # dilation mirrors its shape
 
     def deep(self, blocks: Sequence[Array]) -> Array:
         # OpenCV is faster at small windows, but loses NaN and infinity and has no wide integers.
@@ -55,20 +53,6 @@ class Extreme(Loop):
             morph, square = cv2.dilate if self.merge is np.maximum else cv2.erode, np.ones(size, np.uint8)
             return valid_part(lambda part: morph(part, square), size, reduce(self.merge, blocks))
         return slide_extreme(blocks, self.fit, self.footprint, self.merge)
-
-
-def _footprint(shape: str, axes: Sequence[tuple[int, Array]]) -> Array:
-    """Each axis has the shape's size, and the cells that are wanted."""
-    sizes, places = [size for size, _ in axes], np.ix_(*(cells for _, cells in axes))
-    if shape == "cross":
-        return sum(place != size // 2 for place, size in zip(places, sizes, strict=True)) <= 1  # type: ignore[return-value]
-    # In half cells, so that the test is exact. Odd sizes reach the outer cells' centres, even ones their edges.
-    widths = [max(size - size % 2, 1) for size in sizes]
-    scale = math.lcm(*widths)
-    offsets = (
-        (2 * place - size + 1) * (scale // width) for place, size, width in zip(places, sizes, widths, strict=True)
-    )
-    return sum(offset.astype(float) ** 2 for offset in offsets) <= float(scale) ** 2  # type: ignore[return-value]
 
 
 class Total(Loop):
@@ -135,6 +119,30 @@ class Total(Loop):
 def _product(counts: Sequence[Array], strip: Strip, level: int) -> Array:
     depth, rows, cols = counts
     return np.tile(rows[strip.start : strip.stop] * depth[level], strip.frames)[:, None, None] * cols[:, None]
+
+
+class ShapedMean(Loop):
+    """The mean under a disk or a cross."""
+
+    absent = 0
+    linear_mean = True
+
+    def __init__(self, spec: Spec, fit: Fit, shape: str) -> None:
+        super().__init__(spec, fit)
+        self.footprint = footprint(shape, fit)
+        self.result = spec.averaged()
+        self.takes = (
+            summed(spec, fit.area).dtype if fit.rows.size * fit.depth.size <= LONGEST_CHAIN else np.dtype(float)
+        )
+
+    def deep(self, blocks: Sequence[Array]) -> Array:
+        assert self.footprint is not None
+        runs = runs_under(blocks, blocks[0].shape, self.footprint, np.add)
+        return added_up(chain([next(runs) + 0], runs))
+
+    def finish(self, total: Array, strip: Strip, level: int) -> Array:
+        assert self.footprint is not None
+        return np.divide(total, int(self.footprint.sum()), out=total)
 
 
 class Norm(Loop):

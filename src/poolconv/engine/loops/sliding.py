@@ -3,7 +3,7 @@ and unlike a running sum it lets no cell affect a window that does not hold it."
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial, reduce
 from typing import Any
 
@@ -56,25 +56,30 @@ def slide_block(block: Array, fit: Fit, merge: Any, dtype: DType | None = None) 
     return every_nth_column(slide(block, block.shape[1], 1, cols._replace(stride=1), pairwise), cols.stride)
 
 
-def slide_footprint(block: Array, footprint: Array, merge: Merge) -> Array:
-    """For max and min over a shape whose every row is one run of cells: a pass a row, not a pass a cell."""
-    rows, cols = (block.shape[axis] - footprint.shape[axis] + 1 for axis in (0, 1))
-    widths, firsts = footprint.sum(axis=1), footprint.argmax(axis=1)
-    runs, width, result = block, 1, None
-    for row in np.argsort(widths, kind="stable"):
-        while width < widths[row]:
-            shift = min(width, widths[row] - width)
-            runs, width = merge(runs[:, :-shift], runs[:, shift:]), width + shift
-        if widths[row]:
-            part = runs[row : row + rows, firsts[row] : firsts[row] + cols]
-            result = part if result is None else merge(result, part)
-    assert result is not None
-    return result
+def runs_under(
+    frames: Sequence[Any], shape: Sequence[int], footprint: Array, merge: Merge, overlaps: bool = False
+) -> Iterator[Any]:
+    """For a footprint whose every row is one run of cells: each row's merged run, for every window. That takes a pass
+    a row, not a pass a cell. A merge that ignores `overlaps`, as max does, needs fewer still."""
+    rows, cols = (shape[axis] - footprint.shape[axis + 1] + 1 for axis in (0, 1))
+    for values, layer in zip(frames, footprint, strict=True):
+        widths, firsts = layer.sum(axis=1).tolist(), layer.argmax(axis=1).tolist()
+        runs, width = values, 1
+        for row in sorted(range(len(layer)), key=widths.__getitem__):
+            while width < widths[row]:
+                more = min(width, widths[row] - width)
+                if overlaps or more == width:
+                    runs = merge(runs[:, :-more], runs[:, more:])
+                else:
+                    added = slide(values[:, width:], shape[1] - width, 1, Span(0, 0, more), merge)
+                    runs = merge(runs[:, :-more], added)
+                width += more
+            if widths[row]:
+                yield runs[row : row + rows, firsts[row] : firsts[row] + cols]
 
 
 def slide_extreme(blocks: Sequence[Array], fit: Fit, footprint: Array | None, merge: Any) -> Array:
     """The max or min of each window, from a block for each of its frames."""
     if footprint is None:
         return slide_block(reduce(merge, blocks), fit, merge)
-    layers = zip(blocks, footprint, strict=True)
-    return reduce(merge, (slide_footprint(block, layer, merge) for block, layer in layers if layer.any()))
+    return reduce(merge, runs_under(blocks, blocks[0].shape, footprint, merge, overlaps=True))

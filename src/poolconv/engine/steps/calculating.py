@@ -9,14 +9,13 @@ from poolconv.deferred import Array, np
 from poolconv.engine.arithmetic import Arithmetic
 from poolconv.engine.formula import CURRENT, Formula, channel_number
 from poolconv.engine.graph import Context, Numbers
-from poolconv.engine.steps.joining import Named, joined, mismatch
+from poolconv.engine.steps.joining import Compute, Named, joined, mismatch
 from poolconv.errors import DataError, counted
 from poolconv.model.blocks import cast, is_interleaved, planar, stack_channels
 from poolconv.model.grid import Grid
 from poolconv.model.spec import Look, Spec
 
 _SO_FAR = "the result so far"
-Compute = Callable[[Sequence[Array]], Array]
 
 
 def calculated(

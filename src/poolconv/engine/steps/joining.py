@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from poolconv.deferred import Array, np
-from poolconv.engine.graph import Context, from_frames, with_node
+from poolconv.engine.graph import Context, Step, from_frames, with_node
 from poolconv.engine.ops import RowOp, Strip
 from poolconv.errors import DataError, counted
 from poolconv.model.axes import Axes
@@ -17,9 +17,10 @@ from poolconv.model.metadata import Meta, Position
 from poolconv.model.placement import Track
 from poolconv.model.spec import Spec
 
+Compute = Callable[[Sequence[Array]], Array]
 # From the specs of the grids, and a draft of the result's with its size and alpha: the result's, and a function from a
 # block of each grid's colours to the result's colours, in any shape that broadcasts to them.
-Plan = Callable[[Sequence[Spec], Spec], tuple[Spec, Callable[[Sequence[Array]], Array]]]
+Plan = Callable[[Sequence[Spec], Spec], tuple[Spec, Compute]]
 
 _SAME_PLACE = 1e-3  # cells
 _MATCH = "they must be equal or 1"
@@ -54,6 +55,13 @@ def joined(operands: Sequence[Named], context: Context, plan: Plan) -> Grid:
     if longest is not operands[0]:
         meta = meta._replace(stack=longest.grid.meta.stack, timing=longest.grid.meta.timing)
     return with_node(first, node)._replace(meta=meta, named_axes=longest.grid.named_axes)
+
+
+def beside_input(branch: Step, plan: Plan) -> Step:
+    """Joins a grid with what `branch` makes of it."""
+    return lambda grid, context: joined(
+        [Named("its input", grid), Named("its branch", branch(grid, context))], context, plan
+    )
 
 
 def _picks(operand: Named, longest: Named) -> Sequence[int]:

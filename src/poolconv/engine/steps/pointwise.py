@@ -27,14 +27,14 @@ def pointwise(plan: Callable[[Spec], tuple[Spec, Compute]]) -> Step:
 def measured(
     describe: Callable[[Spec], Spec], measure: Callable[[Array, Spec], Compute], by_channel: bool = False
 ) -> Step:
-    """A pointwise step whose function `measure` first derives from all of the frame's colour channels. If it treats
+    """A pointwise step whose function `measure` first derives from all of the frame's values. If it treats
     them each `by_channel`, the frames of a batch can be measured as so many more channels."""
 
     def op(given: Spec, context: Context) -> WholeOp:
         result = describe(given)
 
         def then(values: Array) -> Rows:
-            compute = measure(values[..., : given.colours], given)
+            compute = measure(values, given)
             return lambda start, stop: _apply(compute, values[start:stop], given, result)
 
         def for_batch(blocks: Sequence[Array], strip: Strip) -> Array:

@@ -67,7 +67,7 @@ def across_frames(how: str, name: str | None) -> Step:
         if length == 1 and how != "std":
             return grid
         if how == "median":  # the one that needs all frames at once
-            result = along_frames(grid, axes, position, _through(length), Median, context)
+            result = along_frames(grid, axes, position, partial(Sliding, _through(length), Median), context)
         else:
             result = with_node(grid, _accumulated(grid, lines_along(axes, position), how, context))
         return result._replace(named_axes=axes[:position] + axes[position + 1 :])

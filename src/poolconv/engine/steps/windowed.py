@@ -3,40 +3,46 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 from poolconv.engine.graph import Context, Step, checked, each_frame, node_of, with_node
 from poolconv.engine.nodes import Node, Recipe
 from poolconv.engine.ops import RowOp
-from poolconv.engine.sliding_window import MakeLoop, Sliding
+from poolconv.engine.sliding_window import Sliding
 from poolconv.engine.window import AS_FRAMES, DEPTH, MAX_SIDE, Window
 from poolconv.errors import UsageError
 from poolconv.model.axes import Axes, Axis
 from poolconv.model.grid import Grid
 from poolconv.model.spec import Spec, check_cells
 
+SetUp = Callable[[Spec, Context, int], Sliding]  # the number is how many frames lie along the depth
+
 
 def windowed(window: Window, loop_type: Any, **options: Any) -> Step:
     """Run loop_type(spec, fit, **options) over every window."""
-    make_loop = partial(loop_type, **options)
+    return sliding_step(window, partial(Sliding, window, partial(loop_type, **options)))
+
+
+def sliding_step(window: Window, set_up: SetUp) -> Step:
 
     def flat(given: Spec, context: Context) -> RowOp:
-        return Sliding(window, make_loop, given, context).op()
+        return set_up(given, context, 1).op()
 
     def deep(grid: Grid, context: Context) -> Grid:
         if len(grid.frames) == 1 and grid.spec.colours > 1 and window.size[DEPTH] > 1:
             context.note(f"its window has depth, but there is one frame; {AS_FRAMES}")
         names = [axis.name for axis in grid.axes]
-        return along_frames(grid, grid.axes, names.index("z") if "z" in names else 0, window, make_loop, context)
+        return along_frames(grid, grid.axes, names.index("z") if "z" in names else 0, set_up, context)
 
     return deep if DEPTH in window.axes else each_frame(flat)
 
 
-def along_frames(grid: Grid, axes: Axes, position: int, window: Window, make_loop: MakeLoop, context: Context) -> Grid:
+def along_frames(grid: Grid, axes: Axes, position: int, set_up: SetUp, context: Context) -> Grid:
     """Slide a window whose depth runs along axes[position]."""
     axis, given = axes[position], alike(grid, "a window with depth needs them alike")
-    sliding = Sliding(window, make_loop, given, context, axis.length)
+    sliding = set_up(given, context, axis.length)
     depth = sliding.asked.depth
     if sliding.fit.depth.size > max(axis.length, MAX_SIDE):
         raise UsageError(f"the window is {depth.size:,} frames deep, over the limit of {MAX_SIDE:,}")

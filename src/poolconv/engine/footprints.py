@@ -1,0 +1,37 @@
+"""Windows that are not solid."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+from poolconv.deferred import Array, np
+from poolconv.engine.window import Fit
+
+SHAPES = ("square", "disk", "cross")
+
+
+def footprint(shape: str, fit: Fit, narrowed: Fit | None = None, mirrored: bool = False) -> Array | None:
+    """Which cells of a window count, indexed (frame, row, column), unless all do. Of a `narrowed` one, the middle."""
+    if shape == "square":
+        return None
+    kept = narrowed or fit
+    axes = []
+    for asked, own in zip((fit.depth, *fit.spans), (kept.depth, *kept.spans), strict=True):
+        cells = np.arange(own.size) + asked.before - own.before
+        axes.append((asked.size, asked.size - 1 - cells if mirrored else cells))
+    return _footprint(shape, axes)
+
+
+def _footprint(shape: str, axes: Sequence[tuple[int, Array]]) -> Array:
+    """Each axis has the shape's size, and the cells that are wanted."""
+    sizes, places = [size for size, _ in axes], np.ix_(*(cells for _, cells in axes))
+    if shape == "cross":
+        return sum(place != size // 2 for place, size in zip(places, sizes, strict=True)) <= 1  # type: ignore[return-value]
+    # In half cells, so that the test is exact. Odd sizes reach the outer cells' centres, even ones their edges.
+    widths = [max(size - size % 2, 1) for size in sizes]
+    scale = math.lcm(*widths)
+    offsets = (
+        (2 * place - size + 1) * (scale // width) for place, size, width in zip(places, sizes, widths, strict=True)
+    )
+    return sum(offset.astype(float) ** 2 for offset in offsets) <= float(scale) ** 2  # type: ignore[return-value]

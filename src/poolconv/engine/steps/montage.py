@@ -1,0 +1,57 @@
+"""Channels or frames as the tiles of one frame."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+
+from poolconv.deferred import np
+from poolconv.engine.graph import Context, Step, node_of, with_node
+from poolconv.engine.nodes import Node
+from poolconv.engine.ops import WholeOp
+from poolconv.engine.steps.windowed import alike
+from poolconv.errors import blame
+from poolconv.model.blocks import copy_into, empty_planes
+from poolconv.model.frames import Frame, Rows, rows_of
+from poolconv.model.grid import Grid
+from poolconv.model.spec import Change, check_cells
+from poolconv.runtime.strips import collect
+
+
+def tiled(columns: int | None, gap: int) -> Step:
+    def step(grid: Grid, context: Context) -> Grid:
+        given, frames = alike(grid, "a montage needs them alike"), len(grid.frames)
+        in_colour = frames > 1 and given.colours == 3 and bool(given.white)
+        colours, a_frame = (3, 1) if in_colour else (1, given.colours)
+        count = frames * a_frame
+        across = min(columns or (a_frame if frames > 1 < a_frame else math.ceil(math.sqrt(count))), count)
+        down, height, width = -(-count // across), given.rows + gap, given.cols + gap
+        has_gaps = count < down * across or (gap > 0 and count > 1)
+        result = given.including(math.nan) if has_gaps else given
+        if colours != given.colours:
+            result = result.with_colours(1)
+        place = given.place._replace(located=given.place.located and count == 1)
+        result = result._replace(rows=down * height - gap, cols=across * width - gap, place=place).changed(
+            Change.BLENDED
+        )
+        check_cells(result.cells, context.max_held, "the result")
+
+        def read(opened: Iterator[Frame]) -> Rows:
+            sheet = empty_planes(result.shape, result.dtype)
+            if has_gaps:
+                sheet[..., :colours], sheet[..., colours:] = np.nan, 0
+            for number, frame in enumerate(opened):
+                values = frame.open()(0, given.rows) if frame.in_memory else collect(frame)
+                for channel in range(a_frame):
+                    row, column = divmod(number * a_frame + channel, across)
+                    tile = sheet[row * height :, column * width :][: given.rows, : given.cols]
+                    with blame(context.stage):
+                        copy_into(tile[..., :colours], values[..., channel : channel + colours])
+                    tile[..., colours:] = values[..., given.colours :]
+            return rows_of(sheet)
+
+        recipe = WholeOp(result, read), [(0, index) for index in range(frames)]
+        node = Node([result], [node_of(grid)], lambda _: recipe, context.stage, framewise=False)
+        return with_node(grid, node)._replace(named_axes=())
+
+    return step

@@ -1,0 +1,85 @@
+"""Values: the stage that changes their type."""
+
+from __future__ import annotations
+
+from typing import Annotated
+
+from poolconv.deferred import Array, DType, np
+from poolconv.engine.graph import Context, Step
+from poolconv.engine.steps.pointwise import Compute, pointwise
+from poolconv.errors import DataError
+from poolconv.model.blocks import has_missing
+from poolconv.model.grid import Grid
+from poolconv.model.spec import EXACT_FLOAT64, Bounds, Change, Spec
+from poolconv.stages.declare import stage
+from poolconv.value_kinds import choice
+
+_TYPES = (*(f"{kind}{bits}" for kind in ("int", "uint") for bits in (8, 16, 32, 64)), "float16", "float32", "float64")
+
+
+@stage("cast:int8", "-200 2.5 3.5 200", "-128 2 4 127", known_as="astype dtype type quantize round saturate")
+def cast(type_: Annotated[str, choice(*_TYPES), "NumPy's name for it"]) -> Step:
+    """Change the type, rounding half to even and saturating, as fixed-point hardware does.
+
+    Values are not rescaled. Missing cells stay missing if the input's no-data value fits the type, which a TIFF then
+    gets; otherwise an integer type refuses them.
+    """
+
+    def step(grid: Grid, context: Context) -> Grid:
+        dtype, nodata = np.dtype(type_), grid.meta.nodata.value
+        low, high = _limits(dtype)
+        marks_holes = nodata is not None and nodata % 1 == 0 and low <= nodata <= high
+
+        def plan(spec: Spec) -> tuple[Spec, Compute]:
+            result = _described(spec, dtype)
+            if dtype.kind != "f" and spec.gaps and marks_holes:
+                result = result.including(np.nan)
+                context.note(f"to hold missing cells, values stay {result.dtype}; a TIFF stores them as {dtype}")
+            return result, lambda values: _converted(values, dtype, result, context)
+
+        return pointwise(plan)(grid, context)
+
+    return step
+
+
+def _limits(dtype: DType) -> Bounds:
+    if dtype.kind == "f":
+        return float(np.finfo(dtype).min), float(np.finfo(dtype).max)
+    return np.iinfo(dtype).min, np.iinfo(dtype).max
+
+
+def _described(spec: Spec, dtype: DType) -> Spec:
+    low, high = _limits(dtype)
+    result = spec._replace(dtype=dtype, white=spec.white and min(spec.white, high)).changed(Change.BLENDED)
+    ends = [min(max(end, low), high) for end in spec.bounds or (low, high)]
+    if dtype.kind == "f" and max(map(abs, ends)) > EXACT_FLOAT64:  # from here on, rounding is accepted
+        return result._replace(depth=None, bounds=None, whole=False, gaps=True)
+    if dtype.kind == "f":
+        return result._replace(
+            depth=None, bounds=spec.bounds and (float(dtype.type(ends[0])), float(dtype.type(ends[1])))
+        )
+    # A bound may lie a rounding error from a half.
+    bounds = (ends[0], ends[1]) if spec.whole else (max(round(ends[0] - 0.01), low), min(round(ends[1] + 0.01), high))
+    return result._replace(depth=dtype, bounds=bounds, whole=True, gaps=False)
+
+
+def _converted(values: Array, dtype: DType, result: Spec, context: Context) -> Array:
+    low, high = _limits(dtype)
+    if dtype.kind != "f" and values.dtype.kind == "f":
+        if not result.gaps and has_missing(values):
+            raise DataError(
+                f"{dtype} cannot hold missing cells", "give them a value first, as in 'calc:where(isnan(x),0,x)'"
+            )
+        values = np.rint(values)
+    least, greatest = np.fmin.reduce(values, axis=None).item(), np.fmax.reduce(values, axis=None).item()
+    converted = values.astype(result.dtype)
+    if least < low or greatest > high:
+        # Against the limit plus one, a power of two, since a float may not hold the limit itself.
+        wide = values.astype(np.float64) if values.dtype.kind == "f" else values
+        above, below = (wide > high if dtype.kind == "f" else wide >= high + 1), wide < low
+        if dtype.kind == "f":
+            above, below = above & np.isfinite(values), below & np.isfinite(values)
+        if above.any() or below.any():
+            context.note(f"values outside {low:g}..{high:g} were saturated")
+        converted[above], converted[below] = high, low
+    return converted
