@@ -271,6 +271,21 @@ def test_a_failure_leaves_the_old_file_with_its_old_sidecars():
     assert contents() == before
 
 
+def test_a_name_too_long_for_its_sidecar_leaves_nothing():
+    by_gdal("in.tif")
+    with pytest.raises(DataError, match="cannot be made"):
+        write("in.tif", "x" * 250 + ".png")
+    assert names_in() == ["in.tif"]
+
+
+def test_one_sidecar_among_many_files_is_found():
+    for number in range(40):
+        picture(f"in/{number}.png")
+    run("in", "-o", "out")
+    Path("in/7.PGW").write_text(WORLD)
+    assert "1 done, 39 skipped" in run("in", "-o", "out", "--resume").err and seen_by_gdal("out/7.png")[0] == PLACE
+
+
 def test_a_folder_resumes_by_its_sidecars_too():
     picture("in/a.png", "in/a.pgw")
     picture("in/b.png")

@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 import os
-from collections import Counter
 from collections.abc import Container, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache
 
 from poolconv.batch.inputs import Input
 from poolconv.batch.journal import NAME, Journal, Made, fingerprint, source_stamp
-from poolconv.batch.work import Outcome, Task, extension_for
-from poolconv.errors import DataError, PoolconvError, accessing
+from poolconv.batch.sidecars import SidecarCheck
+from poolconv.batch.work import Outcome, Task
+from poolconv.errors import DataError, accessing
 from poolconv.formats.registry import EXTENSIONS, extension_of, stem_of
-from poolconv.formats.sidecars.names import SUFFIXES, binding_names
-from poolconv.formats.sidecars.replace import Permission, changes, draft_all, why_untouchable
-from poolconv.formats.sidecars.write import Sidecars, split_off
+from poolconv.formats.sidecars.names import may_hold_sidecars
+from poolconv.formats.sidecars.replace import Permission, draft_all
+from poolconv.formats.sidecars.write import Sidecars
 from poolconv.job import Job
 from poolconv.runtime.files import Identity, check_target, discard, is_stream, place_of, publish
 
@@ -30,7 +30,8 @@ class Folder:
         self.made = self.journal.made() if resume and os.path.isdir(path) else {}
         self.real_folder = cache(os.path.realpath)
         self.folders: set[str] = set()
-        self.inputs: Container[Identity | None] = ()
+        self.occupied: set[str] = set()  # the folders that held sidecars at the start
+        self.permission = Permission(self.may_replace, ())
         self.skipped_of_earlier_versions = 0
 
     def task(self, item: Input) -> Task:
@@ -57,13 +58,14 @@ class Folder:
             raise DataError(
                 f"{self.path}: it is not a folder, and there are several results", "--stack gathers them in one file"
             )
-        self.inputs = protected
+        self.permission = Permission(self.may_replace, protected)
         check_target(self.journal.path, True, protected)
         owners = {self._place(os.path.join(self.path, NAME)): "the resume state"}
         if report:
             owners[self._place(report)] = "the report"
-        for item in items:
-            source, target, _ = self.task(item)
+        tasks = {}
+        for task in map(self.task, items):
+            source, target, _ = task
             assert target
             extension = extension_of(target)
             if os.path.isdir(source):
@@ -78,6 +80,7 @@ class Folder:
                     f"{owner} and {source} would both be written to {target}",
                     "names that differ only in letter case count as one; rename a file, or run them apart with --glob",
                 )
+            tasks[place] = task
             self._check_free(target, protected)
             self.folders.add(os.path.dirname(target))
         for folder in self.folders:
@@ -85,48 +88,9 @@ class Folder:
                 if owner := owners.get(self._place(folder), ""):
                     raise DataError(f"{owner} would be written to {folder}, which other results need as a folder")
                 folder = os.path.dirname(folder)
-        self._check_sidecars([self.task(item) for item in items], owners)
-
-    def _check_sidecars(self, tasks: Sequence[Task], owners: dict[str, str]) -> None:
-        """Which sidecars a result needs depends on what its input holds. So the input is opened ahead of the work,
-        though only where something stands in the way of a sidecar that it might need."""
-        occupied = {folder for folder in self.folders if _may_hold_sidecars(folder)}
-        stems = Counter(_first_word(place) for place in owners)
-        tasks = [
-            task
-            for task in tasks
-            if os.path.dirname(target := task.target or "") in occupied or stems[_first_word(self._place(target))] > 1
-        ]
-        readers = Counter(place for task in tasks for place in set(map(self._place, binding_names(task.target or ""))))
-
-        def is_shared(name: str) -> bool:
-            return readers[self._place(name)] > 1 or self._place(name) in owners
-
-        for task in tasks:
-            target = task.target or ""
-            if not any(is_shared(name) or self._is_in_the_way(name, target) for name in binding_names(target)):
-                continue
-            if self._done(task) or not (sidecars := self._sidecars_for(task)):
-                continue
-            for name in filter(is_shared, sidecars.contents):
-                raise DataError(
-                    f"{task.source}: its result needs {name}, which would also belong to another output",
-                    "rename a file, or run them apart with --glob",
-                )
-            changes(target, sidecars, self._permission)
-
-    def _is_in_the_way(self, name: str, target: str) -> bool:
-        return os.path.lexists(name) and why_untouchable(name, target, self._permission) is not None
-
-    @property
-    def _permission(self) -> Permission:
-        return Permission(self.may_replace, self.inputs)
-
-    def _sidecars_for(self, task: Task) -> Sidecars | None:
-        with suppress(PoolconvError), self.job.open(task.source) as source:  # a bad input fails in its turn
-            result = self.job.result(source)
-            return split_off(result, task.target or "", extension_for(task, result))[1]
-        return None
+        self.occupied = set(filter(may_hold_sidecars, self.folders))
+        outputs = dict.fromkeys(owners) | tasks
+        SidecarCheck(self.job, self.permission, self._place, outputs, self.occupied).run(self._done)
 
     def _check_free(self, target: str, protected: Container[Identity | None]) -> None:
         if not os.path.lexists(target):
@@ -179,8 +143,8 @@ class Folder:
     def publish(self, draft: str, target: str, source: str, sidecars: Sidecars | None = None) -> None:
         drafts: dict[str, str | None] = {}
         try:
-            if sidecars:
-                drafts = draft_all(target, sidecars, self._permission, self.own_prefix)
+            if sidecars and (sidecars.contents or os.path.dirname(target) in self.occupied):
+                drafts = draft_all(target, sidecars, self.permission, self.own_prefix)
             names = sidecars.contents if sidecars else {}
             for name in names:
                 self.journal.record(self._key(name), drafts.get(name) or name, source)
@@ -189,15 +153,3 @@ class Folder:
         except DataError:
             discard(draft, *filter(None, drafts.values()))
             raise
-
-
-def _may_hold_sidecars(folder: str) -> bool:
-    with suppress(OSError):
-        return any(name.lower().endswith(SUFFIXES) for name in os.listdir(folder))
-    return False
-
-
-def _first_word(path: str) -> str:
-    """What a file's path has in common with those of all its sidecars."""
-    folder, name = os.path.split(path)
-    return os.path.join(folder, name.partition(".")[0])

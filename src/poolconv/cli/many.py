@@ -16,6 +16,7 @@ from poolconv.errors import DataError, UsageError, counted
 from poolconv.formats import format_for
 from poolconv.formats.registry import WRITABLE, extension_of
 from poolconv.formats.saving import check_options
+from poolconv.formats.sidecars.names import surveyed
 from poolconv.runtime.files import check_apart, check_target, is_stream
 
 _RANGE_ADVICE = {
@@ -38,6 +39,11 @@ def find_inputs(request: Request) -> tuple[list[Input], str]:
 def run_many(request: Request) -> int:
     destination = _destination(request)
     items, passed = find_inputs(request)
+    with surveyed(item.path for item in items):
+        return _run(request, destination, items, passed)
+
+
+def _run(request: Request, destination: Destination, items: list[Input], passed: str) -> int:
     _check_targets(request, destination, items)
     tally = _Tally(len(items), request.quiet)
     batch = Batch(request.job, items, destination, request.jobs, request.scheduler, request.report, request.overwrite)

@@ -3,15 +3,21 @@
 from __future__ import annotations
 
 import os
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 from typing import NamedTuple
 
 from poolconv.formats.registry import EXTENSIONS, extension_of
 
 AUX, PRJ, ANY_WORLD = ".aux.xml", ".prj", ".wld"
-SUFFIXES = (AUX, PRJ, ANY_WORLD, "w")  # how any sidecar's name ends
-
+_ENDINGS = (AUX, PRJ, ANY_WORLD, "w")  # of any sidecar's name
 _WITHOUT_SIDECARS = ("npy", "json", "pfm", "fits")
+_FILES_WORTH_A_LISTING = 32
+
+_bare_folders: ContextVar[frozenset[str]] = ContextVar("bare_folders", default=frozenset())
 
 
 class Names(NamedTuple):
@@ -54,7 +60,7 @@ def first_present(names: list[str]) -> str | None:
 
 def present(path: str) -> tuple[str | None, str | None, str | None]:
     """The file's .aux.xml, world file and .prj. A picture takes a .prj only along with a world file."""
-    if "\0" in path:
+    if "\0" in path or os.path.dirname(path) in _bare_folders.get():
         return None, None, None
     names, format = names_beside(path), EXTENSIONS.get(extension_of(path))
     world = first_present(names.world)
@@ -64,3 +70,23 @@ def present(path: str) -> tuple[str | None, str | None, str | None]:
 
 def sidecars_of(path: str) -> list[str]:
     return [name for name in present(path) if name]
+
+
+def may_hold_sidecars(folder: str) -> bool:
+    try:
+        return any(name.lower().endswith(_ENDINGS) for name in os.listdir(folder or os.curdir))
+    except (OSError, ValueError):
+        return os.path.isdir(folder)  # its files may still open by name
+
+
+@contextmanager
+def surveyed(paths: Iterable[str]) -> Iterator[None]:
+    """Spares many small files the search for their sidecars, where one listing shows that their folder has none."""
+    crowded = [
+        folder for folder, count in Counter(map(os.path.dirname, paths)).items() if count >= _FILES_WORTH_A_LISTING
+    ]
+    token = _bare_folders.set(frozenset(folder for folder in crowded if not may_hold_sidecars(folder)))
+    try:
+        yield
+    finally:
+        _bare_folders.reset(token)

@@ -87,7 +87,12 @@ def _would_apply(name: str, path: str, sidecars: Sidecars) -> bool:
 def why_untouchable(name: str, path: str, permission: Permission) -> tuple[str, str] | None:
     """The reason and the way out, if the sidecar `name` of the output `path` may not be written or removed."""
     elsewhere = "choose another name for the output"
-    exists = os.path.lexists(name)
+    try:
+        exists = bool(os.lstat(name))
+    except FileNotFoundError:
+        exists = False
+    except OSError as error:  # its name is longer than the output's, and may be too long
+        return f"it cannot be made ({error.strerror})", elsewhere
     if exists and (os.path.isdir(name) or is_stream(name)):
         return "it is not a regular file", elsewhere
     if identity(name) and identity(name) in permission.inputs:

@@ -9,6 +9,7 @@ from poolconv.formats.registry import EXTENSIONS
 from poolconv.formats.saving import Note
 from poolconv.formats.sidecars.names import ANY_WORLD, names_beside
 from poolconv.model.grid import Grid
+from poolconv.model.metadata import Position
 from poolconv.model.placement import Geo
 
 
@@ -19,10 +20,19 @@ class Sidecars(NamedTuple):
 
 
 class _Carriers(NamedTuple):
-    """What holds each of the two: "file" is the output itself."""
+    """What holds the position and the coordinate system. "file" and "keys" are in the output itself."""
 
     position: str
     system: str = "aux"
+
+
+class _System(NamedTuple):
+    """A coordinate system, in the one place that is to hold it."""
+
+    keys: tuple[tuple[int, object], ...] = ()
+    prj: str = ""
+    aux: str = ""
+    lost: bool = False
 
 
 _CARRIERS = {
@@ -43,42 +53,40 @@ def split_off(grid: Grid, path: str, extension: str) -> tuple[Grid, Sidecars]:
     """The grid without what its sidecars are to carry, and those."""
     format, given = EXTENSIONS[extension], grid.meta.position
     position = given and given.after(grid.spec)
-    if not (given and position and format.name in _CARRIERS):
+    # An output may bear the name of another format, which takes no sidecars.
+    if not (given and position and format.name in _CARRIERS and (names := names_beside(path)).aux):
         return grid, Sidecars()
+    carriers = _CARRIERS[format.name]
+    system = _system_for(carriers.system, position)
+    texts = {names.prj[0]: system.prj} if system.prj else {}
+    placed = carriers.position == "file"
+    worlds = {"world": names.world, "wld": [name for name in names.world if name.endswith(ANY_WORLD)]}
+    world = next(iter(worlds.get(carriers.position, ())), None)
+    if world:
+        texts[world] = _world_file(position.geo)
+    if system.aux or not (placed or world):
+        texts[names.aux[0]] = _auxiliary(None if placed or world else position.geo, system.aux)
+    lost = Note("dropped", f"the coordinate system was dropped, since poolconv cannot put it in {format.name}'s terms")
+    left = given._replace(keys=system.keys, wkt="") if placed else None
+    contents = {name: text.encode() for name, text in texts.items()}
+    return grid._replace(meta=grid.meta._replace(position=left)), Sidecars(
+        contents, placed, (lost,) if system.lost else ()
+    )
+
+
+def _system_for(carrier: str, position: Position) -> _System:
+    if carrier == "keys" and not position.wkt:
+        return _System(keys=position.keys)
     from poolconv.formats.sidecars import crs
 
-    carriers, names = _CARRIERS[format.name], names_beside(path)
-    if not names.aux:  # the output has the name of a format that takes no sidecars
-        return grid, Sidecars()
-    texts: dict[str, str] = {}
-    keys: tuple[tuple[int, object], ...] = ()
-    notes: tuple[Note, ...] = ()
-    system = ""  # for the .aux.xml
-    if carriers.system == "keys" and not position.wkt:
-        keys = position.keys
-    elif crs.names_a_system(position):
-        system = crs.for_prj(position) if carriers.system == "prj" else crs.for_aux(position)
-        if not system:
-            notes = (
-                Note(
-                    "dropped",
-                    f"the coordinate system was dropped, since poolconv cannot put it in {format.name}'s terms",
-                ),
-            )
-        elif carriers.system == "prj":
-            texts[names.prj[0]], system = system, ""
-        elif carriers.system == "keys" and (keys := crs.as_keys(system)):
-            system = ""
-    worlds = [name for name in names.world if carriers.position == "world" or name.endswith(ANY_WORLD)]
-    geo = None if carriers.position == "file" else position.geo
-    if geo and carriers.position != "aux" and worlds:
-        texts[worlds[0]], geo = _world_file(geo), None
-    if geo or system:
-        texts[names.aux[0]] = _auxiliary(geo, system)
-    placed = carriers.position == "file"
-    left = given._replace(keys=keys, wkt="") if placed else None
-    contents = {name: text.encode() for name, text in texts.items()}
-    return grid._replace(meta=grid.meta._replace(position=left)), Sidecars(contents, placed, notes)
+    if not crs.names_a_system(position):
+        return _System()
+    text = crs.for_prj(position) if carrier == "prj" else crs.for_aux(position)
+    if not text:
+        return _System(lost=True)
+    if carrier == "keys" and (keys := crs.as_keys(text)):
+        return _System(keys=keys)
+    return _System(prj=text) if carrier == "prj" else _System(aux=text)
 
 
 def _world_file(geo: Geo) -> str:
