@@ -81,7 +81,7 @@ def test_scale_zero_and_blank(cards):
     assert_same(result()[0], expected)
 
 
-@pytest.mark.parametrize("tile", [None, (2, 4, 3)])
+@pytest.mark.parametrize("tile", [None, (2, 4, 3), (3, 9, 8)])
 @pytest.mark.parametrize("dtype", ["uint8", "uint16", "int32", "float32"])
 def test_tile_compression(dtype, tile):
     values = random_values((3, 9, 8), dtype)

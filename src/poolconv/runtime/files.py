@@ -96,11 +96,20 @@ def drafting(temporary: str, path: str, name: str = "") -> Iterator[BinaryIO]:
         ):
             yield file
             if os.path.exists(path):
-                file.flush()
-                os.fsync(file.fileno())
+                _sync(file)
     except BaseException:
         discard(temporary)
         raise
+
+
+def _sync(file: BinaryIO) -> None:
+    file.flush()
+    os.fsync(file.fileno())
+    if sys.platform == "darwin":  # where fsync stops at the drive's own cache
+        import fcntl
+
+        with suppress(OSError):
+            fcntl.fcntl(file, fcntl.F_FULLFSYNC)
 
 
 def publish(temporary: str, path: str, overwrite: bool, sidecars: Mapping[str, str | None] = {}) -> None:

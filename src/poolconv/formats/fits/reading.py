@@ -50,7 +50,7 @@ def read(file: BinaryIO, settings: Settings) -> Grid:
         if min(lengths) < 0 or header["BITPIX"] not in STORED_TYPES:
             raise ValueError("its header gives an impossible size or BITPIX")
         if isinstance(image, fits.CompImageHDU):
-            planes = _tiled(image, rows, cols, size, settings.max_cells)
+            planes = _tiled(image, cols, size, settings.max_cells)
         else:
             planes = _plain(image, rows, cols, size, file)
         dtype, convert, blank = _scaling(header)
@@ -120,25 +120,32 @@ def _plain(image: Any, rows: int, cols: int, size: int, file: BinaryIO) -> Plane
     return planes
 
 
-def _tiled(image: Any, rows: int, cols: int, size: int, max_cells: int) -> Planes:
-    """Tiles unpack whole, so the last band of them is kept for the strips that follow."""
-    shape, tile = image.shape, tuple(map(int, image.tile_shape))
-    height = tile[-2] if len(shape) > 1 else 1
+def _tiled(image: Any, cols: int, size: int, max_cells: int) -> Planes:
+    """Tiles unpack whole, so the last band of them is kept for the strips and planes that follow."""
+    shape, tile = (1, 1, *image.shape), (1, 1, *map(int, image.tile_shape))
     check_cells(math.prod(tile[:-1]) * cols, max_cells, "a row of its tiles")
     if max(math.prod(shape[:-2]), math.prod(shape) // math.prod(tile)) > size:
         raise cut_short("FITS")
     dtype, turn = native(image.header["BITPIX"]), Lock()
-    held_plane, held_rows, held = -1, range(0), np.empty(0)
+    held_box: list[slice] = []
+    held = np.empty(0)
 
     def planes(plane: int, start: int, stop: int) -> Array:
-        nonlocal held_plane, held_rows, held
+        nonlocal held_box, held
+        wanted = [*((int(at), int(at) + 1) for at in np.unravel_index(plane, shape[:-2])), (start, stop)]
         with turn, decoding("FITS"):
-            if plane != held_plane or start not in held_rows or stop - 1 not in held_rows:
-                band = range(start - start % height, min(stop - stop % -height, rows))
-                index = (*map(int, np.unravel_index(plane, shape[:-2] or (1,))), slice(band.start, band.stop))
-                values = image.section[index[-len(shape) + 1 :] if len(shape) > 1 else slice(None)]
-                held_plane, held_rows, held = plane, band, values.astype(dtype, copy=False).reshape(-1, cols)
-            return held[start - held_rows.start : stop - held_rows.start]
+            sides = zip(wanted, held_box, strict=False)
+            if not held_box or not all(side.start <= low and high <= side.stop for (low, high), side in sides):
+                box = [
+                    slice(low - low % step, min(high - high % -step, length))
+                    for (low, high), step, length in zip(wanted, tile, shape, strict=False)
+                ]
+                values = image.section[(*box, slice(None))[2:]].astype(dtype, copy=False)
+                held_box, held = box, values.reshape(*(side.stop - side.start for side in box), cols)
+            sides = zip(wanted, held_box, strict=True)
+            return held[tuple(slice(low - side.start, high - side.start) for (low, high), side in sides)].reshape(
+                -1, cols
+            )
 
     return planes
 
