@@ -117,7 +117,8 @@ def test_pixel_size_follows_the_stages():
     ("dtype", "stages", "stored"),
     [
         ("uint8", "maxpool", "uint8"),
-        ("uint16", "gaussian", "uint16"),
+        ("uint16", "gaussian", "float32"),
+        ("uint8", "gaussian", "uint8"),
         ("uint8", "sumpool", "uint16"),
         ("uint16", "sumpool", "uint32"),
         ("uint8", "sobel:x", "int16"),
@@ -132,7 +133,8 @@ def test_pixel_size_follows_the_stages():
 def test_tiff_loses_no_measurement(dtype, stages, stored, dark):
     values = random_values((8, 8), dtype) * (not dark)
     tifffile.imwrite("a.tif", values)
-    assert convert("a.tif", "b.tif", stages) == []
+    notes = convert("a.tif", "b.tif", stages)
+    assert [stored in note and "--depth" in note for note in notes] == ([] if stored == dtype else [True])
     result = tifffile.imread("b.tif")
     assert result.dtype == stored
     assert_same(result, apply(values, stages) if result.dtype.kind == "f" else np.rint(apply(values, stages)))
@@ -141,7 +143,7 @@ def test_tiff_loses_no_measurement(dtype, stages, stored, dark):
 @pytest.mark.parametrize("target", ["b.tif", "b.png"])
 @pytest.mark.parametrize("stages", ["gaussian:333", "gaussian:511", "blurpool:999", "box:999 gaussian:77"])
 def test_white_never_wraps_round(stages, target):
-    tifffile.imwrite("a.tif", np.full((4, 4), 65535, "u2"))
+    tifffile.imwrite("a.tif", np.full((4, 4, 3), 65535, "u2"), photometric="rgb")
     assert convert("a.tif", target, stages) == [] and (poolconv.read(target) == 65535).all()
 
 

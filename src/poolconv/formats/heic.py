@@ -8,9 +8,11 @@ from typing import Any, BinaryIO
 from poolconv.deferred import Array, np
 from poolconv.errors import DataError
 from poolconv.formats.decoding import decoding
-from poolconv.formats.picture.frames import picture_spec
+from poolconv.formats.picture.colour import code_points
+from poolconv.formats.picture.frames import picture_meta, picture_spec, unmultiplied
 from poolconv.model.grid import Frame, Grid
-from poolconv.model.metadata import Meta
+from poolconv.model.metadata import Colour
+from poolconv.model.spec import Spec
 from poolconv.settings import Settings
 
 
@@ -22,7 +24,12 @@ def read(file: BinaryIO, settings: Settings) -> Grid:
     with decoding("HEIC"):
         container = pillow_heif.open_heif(file, convert_hdr_to_8bit=False, hdr_to_16bit=False)
         frames = [_frame(image) for image in container]
-        return Grid(frames, Meta(exif=(container.info.get("exif") or b"").removeprefix(b"Exif\0\0") or None))
+        facts = container.info
+        exif = (facts.get("exif") or b"").removeprefix(b"Exif\0\0") or None
+        colour = Colour(profiled=any(frame.spec.icc for frame in frames))
+        if (tags := facts.get("nclx_profile")) and not colour.profiled:
+            colour = Colour(code_points=code_points(tags["color_primaries"], tags["transfer_characteristics"]))
+        return Grid(frames, picture_meta(exif, colour))
 
 
 def _frame(image: Any) -> Frame:
@@ -32,9 +39,12 @@ def _frame(image: Any) -> Frame:
     spec = picture_spec(
         (rows, cols, channels), dtype, 2**bits - 1, alpha=image.has_alpha, icc=image.info.get("icc_profile")
     )
-    return Frame.holding(spec, partial(_load, image, spec.shape))
+    return Frame.holding(spec, partial(_load, image, spec))
 
 
-def _load(image: Any, shape: tuple[int, ...]) -> Array:
+def _load(image: Any, spec: Spec) -> Array:
     with decoding("HEIC"):
-        return np.array(image).reshape(shape)
+        values = np.array(image).reshape(spec.shape)
+    if spec.alpha and image.premultiplied_alpha:
+        values[..., :-1] = unmultiplied(values[..., :-1], values[..., -1:], spec.full)
+    return values

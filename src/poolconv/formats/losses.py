@@ -37,11 +37,13 @@ def losses(grid: Grid, format: Format, with_exif: bool) -> list[Loss]:
 
 
 def _carried(grid: Grid, format: Format, with_exif: bool) -> Iterator[_Carried]:
-    meta, spec = grid.meta, grid.frames[0].spec
+    meta, spec = grid.meta, grid.spec
     if position := meta.position:
         yield _Carried(Fact.POSITION, "map position", position.after(spec), _REARRANGED)
         if position.after(spec) and (position.keys or position.wkt):
             yield _Carried(Fact.GEO_KEYS if position.keys else Fact.WKT, "coordinate system")
+    elif meta.origin.unplaced_keys:
+        yield _Carried(Fact.GEO_KEYS, "coordinate system", False, "there is no map position")
     if size := meta.pixel_size:
         name = "pixel size" if meta.stack.kind or not size.width.unit else "density"
         yield _Carried(Fact.PIXEL_SIZE, name, size.after(spec), _REARRANGED)
@@ -75,7 +77,7 @@ def _carried(grid: Grid, format: Format, with_exif: bool) -> Iterator[_Carried]:
 
 def labels_of(grid: Grid) -> tuple[str, ...]:
     """ImageJ's labels, while each page of the result is the page that it was."""
-    stack, spec = grid.meta.stack, grid.frames[0].spec
+    stack, spec = grid.meta.stack, grid.spec
     pages = len(grid.frames) * (1 if stack.rgb else spec.channels)
     same = spec.bands is None and all(axis.track[:2] == (0, 1) for axis in grid.axes)
     return stack.labels if same and pages == len(stack.labels) else ()

@@ -1,77 +1,89 @@
-"""The 8-bit formats that Pillow reads as well as anything: WebP, AVIF, GIF, BMP and animated PNG."""
+"""The 8-bit formats that Pillow reads as well as anything: WebP, AVIF and BMP."""
 
 from __future__ import annotations
 
 import struct
 from functools import partial
 from importlib import import_module
+from threading import Lock
 from typing import Any, BinaryIO
 
 from poolconv.deferred import Array, np
 from poolconv.formats.decoding import cut_short, decoding, size_of
-from poolconv.formats.picture.frames import exif_orientation, picture_spec, upright
+from poolconv.formats.picture.exif import exif_orientation
+from poolconv.formats.picture.frames import picture_meta, picture_spec, upright
+from poolconv.formats.picture.palettes import filled_palette, index_spec, palette_grid
 from poolconv.formats.registry import recognise
 from poolconv.model.grid import Grid
-from poolconv.model.metadata import Meta, Timing
+from poolconv.model.metadata import Colour, PixelSize, Timing
 from poolconv.model.spec import check_cells
 from poolconv.settings import Settings
 
-_PLUGINS = {"webp": "WebP", "avif": "Avif", "gif": "Gif", "bmp": "Bmp", "png": "Png"}
+_PLUGINS = {"webp": "WebP", "avif": "Avif", "bmp": "Bmp"}
+_CORE_HEADER, _V5_HEADER = 12, 124  # BMP's oldest and newest, by their length
 
 
 def read(file: BinaryIO, settings: Settings) -> Grid:
-    head = file.read(64)
+    head = file.read(140)
     name = recognise(head).name
     kind, plugin = name.upper(), _PLUGINS[name]
     with decoding(kind):
-        if name == "gif":
-            width, height = struct.unpack_from("<HH", head, 6)
-            check_cells(width * height, settings.max_cells, "it")
-            file.seek(0)
-            _check_gif_ends(file.read())
         file.seek(0)
         # The plugin's class is used directly, since Image.open applies a pixel limit of its own.
         image: Any = getattr(import_module(f"PIL.{plugin}ImagePlugin"), f"{plugin}ImageFile")(file)
         check_cells(image.width * image.height, settings.max_cells, "it")
-        if name == "bmp" and struct.unpack_from("<I", head, 2)[0] > size_of(file) + 2:
-            raise cut_short(kind)
-        first = int(bool(image.info.get("default_image")))  # an APNG's stand-in picture is not one of its frames
-        count = getattr(image, "n_frames", 1) - first
-        alpha = image.has_transparency_data
+        count, alpha, icc = getattr(image, "n_frames", 1), image.has_transparency_data, image.info.get("icc_profile")
+        density, bits = None, 8
+        if name == "bmp":
+            density, bits, icc = _bmp_facts(file, head)
+        timing = Timing(_webp_delays(file), image.info.get("loop", 0)) if name == "webp" and count > 1 else Timing()
     exif = image.info.get("exif", b"").removeprefix(b"Exif\0\0") or None
-    grey = image.mode in ("1", "L", "LA") and not (name == "gif" and count > 1)
-    mode = ("L" if grey else "RGB") + "A" * alpha
-    spec = picture_spec(
-        (image.height, image.width, len(mode)), np.uint8, alpha=alpha, icc=image.info.get("icc_profile")
+    meta = (
+        picture_meta(exif, Colour(profiled=bool(icc)), density)._replace(timing=timing).with_origin(one_bit=bits == 1)
     )
-    durations = [0] * count  # known once a frame has been decoded
+    mode = "P" if image.mode == "P" else "L" if image.mode in ("1", "L", "LA") else "RGB"
+    mode += "A" if alpha else ""
+    shape = (image.height, image.width, len(mode))
+    spec = index_spec(shape, bits, icc) if mode == "P" else picture_spec(shape, np.uint8, alpha=alpha, icc=icc)
+    lock = Lock()
 
     def load(index: int) -> Array:
-        with decoding(kind):
-            image.seek(first + index)
+        with lock, decoding(kind):
+            image.seek(index)
             image.load()
-            durations[index] = round(image.info.get("duration") or 0)
-            return np.asarray(image if image.mode == mode else image.convert(mode)).reshape(spec.shape)
+            return np.asarray(image if image.mode == mode else image.convert(mode)).reshape(shape)
 
     frames = [upright(spec, partial(load, index), exif_orientation(exif)) for index in range(count)]
-    return Grid(frames, Meta(exif=exif, timing=Timing(durations, image.info.get("loop", 1))))
+    if mode != "P":
+        return Grid(frames, meta)
+    layout, colours = image.palette.getdata()  # as stored: blue, green, red and perhaps a spare byte
+    step = 3 if layout == "BGR" else 4
+    table = np.frombuffer(colours, np.uint8, len(colours) // step * step).reshape(-1, step)[:, 2::-1]
+    return palette_grid(frames, filled_palette(table, bits), meta, settings)
 
 
-def _check_gif_ends(data: bytes) -> None:
-    """Pillow takes a GIF that is cut between frames for a shorter animation."""
+def _bmp_facts(file: BinaryIO, head: bytes) -> tuple[PixelSize | None, int, bytes | None]:
+    """The density, the bits a pixel and the profile."""
+    size, _, _, header = struct.unpack_from("<4I", head, 2)
+    if size > size_of(file) + 2:
+        raise cut_short("BMP")
+    if header == _CORE_HEADER:
+        return None, head[24], None
+    across, down = struct.unpack_from("<ii", head, 38)
+    profile = None
+    if header == _V5_HEADER and head[70:74] == b"DEBM":
+        start, length = struct.unpack_from("<II", head, 126)
+        file.seek(14 + start)
+        profile = file.read(min(length, size_of(file)))
+    return PixelSize.of_density(across, down, "m"), head[28], profile
 
-    def after_palette(position: int, flags: int) -> int:
-        return position + (3 << (flags & 7) + 1 if flags & 0x80 else 0)
 
-    try:
-        position = after_palette(13, data[10])
-        while (block := data[position]) != ord(";"):
-            if block not in b",!":
-                position += 1
-                continue
-            position = after_palette(position + 10, data[position + 9]) + 1 if block == ord(",") else position + 2
-            while data[position]:
-                position += data[position] + 1
-            position += 1
-    except IndexError:
-        raise cut_short("GIF") from None
+def _webp_delays(file: BinaryIO) -> list[int]:
+    """Pillow tells a frame's delay only once it has decoded that frame."""
+    delays, position = [], file.seek(12)
+    while len(chunk := file.read(24)) == 24:
+        kind, length = struct.unpack_from("<4sI", chunk)
+        if kind == b"ANMF":
+            delays.append(int.from_bytes(chunk[20:23], "little"))
+        position = file.seek(position + 8 + length + length % 2)
+    return delays

@@ -6,13 +6,14 @@ import re
 from typing import BinaryIO
 
 from poolconv.deferred import Array, np
-from poolconv.errors import DataError
+from poolconv.errors import DataError, UsageError
 from poolconv.formats.decoding import cut_short, decoding
 from poolconv.formats.picture.frames import picture_spec
-from poolconv.formats.picture.levels import Levels, check_colours
+from poolconv.formats.picture.levels import Levels, check_colours, packed_bits, with_default_depth
 from poolconv.formats.saving import Output
 from poolconv.model.blocks import cast, packed
 from poolconv.model.grid import Frame, Grid
+from poolconv.model.metadata import Meta, Origin
 from poolconv.model.spec import Spec, check_cells
 from poolconv.runtime.strips import collect, map_strips
 from poolconv.settings import Settings
@@ -27,7 +28,7 @@ def read(file: BinaryIO, settings: Settings) -> Grid:
         with decoding("PNM"):
             frame, position = _picture(data, data.index(b"P", position), settings)
         frames.append(frame)
-    return Grid(frames)
+    return Grid(frames, Meta(Origin(one_bit=data[1:2] in b"14")))
 
 
 def _picture(data: bytes, position: int, settings: Settings) -> tuple[Frame, int]:
@@ -67,9 +68,12 @@ def _picture(data: bytes, position: int, settings: Settings) -> tuple[Frame, int
 
 def _plain_samples(body: memoryview, kind: str, spec: Spec) -> Array:
     text = re.sub(rb"#[^\r\n]*", b"", body)
+    # A remark may follow the samples after white space, but more samples or another picture may not.
+    remark = re.search(rb"\s(?![-+]?\d|P[1-6]\s)\S", text)
+    text = text[: remark.start()] if remark else text
     with decoding("PNM"):
         if kind == "1":  # its digits need no spaces between them
-            values = np.frombuffer(text.translate(None, b" \t\r\n"), np.uint8) - ord("0")
+            values = np.frombuffer(b"".join(text.split()), np.uint8) - ord("0")
         else:
             values = np.array(text.split(), np.int32)
     if values.size < spec.cells:
@@ -80,7 +84,7 @@ def _plain_samples(body: memoryview, kind: str, spec: Spec) -> Array:
 
 
 def write(grid: Grid, output: Output) -> None:
-    spec, extension = grid.frames[0].spec, output.extension
+    spec, extension = grid.spec, output.extension
     check_colours(spec, extension)
     if spec.colours == 3 and extension in ("pgm", "pbm"):
         raise DataError(f"{extension} holds no colour", "add gray, or write a ppm")
@@ -89,21 +93,27 @@ def write(grid: Grid, output: Output) -> None:
         values = collect(grid.frames[0])
         if spec.alpha:
             coverage = values[..., -1:] / spec.full
+            if (coverage < 1).any():
+                output.drop_transparency()
             values = values[..., :-1] * coverage + spec.full * (1 - coverage)
         output.file.write(f"P{'F' if spec.colours == 3 else 'f'}{size}-1.0\n".encode())
         output.file.write(packed(cast(values[::-1], "<f4")).data)
         return
-    levels = Levels(grid, output, any_white=True)
-    kind = 4 if extension == "pbm" else 6 if extension == "ppm" or spec.colours == 3 else 5
+    if output.settings.depth == "1" and extension in ("pgm", "ppm"):
+        raise UsageError(f"{extension} has no depth 1", "write a pbm")
+    if extension == "pbm":
+        output = output._replace(settings=output.settings._replace(depth="1"))
+    levels = Levels(grid, with_default_depth(grid, output) if extension == "pnm" else output, any_white=True)
+    kind = 4 if levels.bits == 1 else 6 if extension == "ppm" or spec.colours == 3 else 5
 
     def encode(block: Array, start: int) -> bytes:
         pixels = levels.pixels(block, spec)
         if kind == 4:
-            return np.packbits(pixels[..., 0] <= levels.top // 2, axis=1).tobytes()
+            return packed_bits(pixels == 0, 1).tobytes()
         pixels = pixels.repeat(3, axis=2) if kind == 6 and spec.colours == 1 else pixels
         return pixels.astype(">u2" if levels.top > 255 else "u1", copy=False).tobytes()
 
-    lead = (f"P{kind}{size}" + f"{levels.top}\n" * (kind != 4)).encode()
+    lead = (f"P4{size}" if kind == 4 else f"P{kind}{size}{levels.top}\n").encode()
     for piece in map_strips(levels.frames[0], encode):
         output.file.write(lead + piece)
         lead = b""

@@ -38,6 +38,9 @@ class Output(NamedTuple):
         """For a fact of a kind that the format holds, but not in this case."""
         self.losses.append(Loss(what, why or f"this {self.format.name} cannot hold {{it}}"))
 
+    def drop_transparency(self) -> None:
+        self.drop("transparency", f"this {self.format.name} has no alpha (the ground is white)")
+
 
 def check_options(extension: str, settings: Settings) -> None:
     format = EXTENSIONS[extension]
@@ -58,7 +61,7 @@ def save_grid(grid: Grid, file: BinaryIO, extension: str, settings: Settings, **
             f"there are {len(grid.frames)} frames, and {format.name} holds one",
             "pick one with --frame N, pool them with project, or write a TIFF",
         )
-    for spec in (frame.spec for frame in grid.frames):
+    for spec in grid.specs:
         if not format.streams:
             check_cells(spec.cells, settings.max_cells, f"the result, which {format.name} needs whole,")
         if format.longest_side and max(spec.rows, spec.cols) > format.longest_side:
@@ -73,4 +76,4 @@ def save_grid(grid: Grid, file: BinaryIO, extension: str, settings: Settings, **
 
 def placed(grid: Grid, notes: object = None) -> Position | None:
     """The result's position on the map, if it still has one."""
-    return grid.meta.position and grid.meta.position.after(grid.frames[0].spec)
+    return grid.meta.position and grid.meta.position.after(grid.spec)

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from itertools import accumulate
 from typing import Any, NamedTuple, TypeVar
 
-from poolconv.deferred import Array, np
+from poolconv.deferred import Array
 from poolconv.model.axes import Axes
 from poolconv.model.placement import Geo, Track
 from poolconv.model.spec import Bounds, Change, Spec
@@ -31,8 +31,10 @@ class Origin(NamedTuple):
     assumptions: tuple[str, ...] = ()  # what the reader had to decide or leave out, for the user to check
     findings: Sequence[str] = ()  # likewise, but a list that the decoder adds to as frames are opened
     unread: tuple[str, ...] = ()  # facts in the file that no result carries, such as "ground control points"
+    unplaced_keys: tuple[tuple[int, Any], ...] = ()  # a GeoTIFF's coordinate system, if it gives no position
     series: int = 1  # how many the file has, of which this is one
     measured: bool = False  # the file shows that it is no photograph
+    masked: bool = False  # it has missing cells, but no one value that marks them
     one_bit: bool = False
     compressed: bool = False  # this and the next two describe a TIFF
     predicted: bool = False
@@ -149,12 +151,6 @@ class Palette(NamedTuple):
     table: Array  # a row of 8-bit colours for each index, with the channels that the picture has as colours
     listed: int | None = None  # how many rows the file gave, if the rest only fill up the indices' range
     applied: bool = False  # the frames are its colours, not its indices
-
-    @property
-    def is_ramp(self) -> bool:
-        """It shades a quantity, rather than telling classes apart."""
-        steps = np.abs(np.diff(self.table.astype(int), axis=0))
-        return len(self.table) >= 256 and steps.max() <= 24
 
     def after(self, result: Spec) -> Palette | None:
         return self if result.change == Change.MOVED and result.colours == 1 else None

@@ -1,17 +1,16 @@
-"""What picture readers share: the description of a picture, its orientation, and CMYK."""
+"""What picture readers share: the description of a picture, its orientation, and premultiplied alpha."""
 
 from __future__ import annotations
 
-import struct
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from poolconv.deferred import Array, np
+from poolconv.formats.picture.exif import exif_density, exif_orientation
 from poolconv.model.blocks import planar
 from poolconv.model.grid import Frame
+from poolconv.model.metadata import Colour, Meta, PixelSize
 from poolconv.model.spec import Spec
-
-ORIENTATION_TAG = 274
 
 
 def picture_spec(shape: Sequence[int], dtype: Any, white: float | None = None, **known: Any) -> Spec:
@@ -20,6 +19,13 @@ def picture_spec(shape: Sequence[int], dtype: Any, white: float | None = None, *
     if dtype.kind == "u" and dtype.itemsize <= 2:
         return Spec.of(shape, dtype, white=white or np.iinfo(dtype).max, **known)
     return Spec.of(shape, dtype, **known)
+
+
+def picture_meta(exif: bytes | None, colour: Colour, density: PixelSize | None = None) -> Meta:
+    """A format's own `density` comes before that in EXIF. Both describe the picture before it is turned."""
+    size = density or exif_density(exif)
+    turned = 5 <= exif_orientation(exif) <= 8
+    return Meta(pixel_size=size.turned() if size and turned else size, colour=colour, exif=exif)
 
 
 def upright(spec: Spec, load: Callable[[], Array], orientation: int) -> Frame:
@@ -48,24 +54,7 @@ def _copy_in_tiles(view: Array) -> Array:
     return result
 
 
-def exif_orientation(exif: bytes | None) -> int:
-    """Read here because importing Pillow for one tag takes a tenth of a photograph's whole job."""
-    if not exif:
-        return 1
-    order = "<" if exif[:2] == b"II" else ">"
-    try:
-        (start,) = struct.unpack_from(order + "I", exif, 4)
-        (count,) = struct.unpack_from(order + "H", exif, start)
-        for position in range(start + 2, start + 2 + 12 * count, 12):
-            tag, kind = struct.unpack_from(order + "HH", exif, position)
-            if tag == ORIENTATION_TAG:
-                return struct.unpack_from(order + ("I" if kind == 4 else "H"), exif, position + 8)[0]
-    except struct.error:
-        pass  # viewers, too, show a picture with broken EXIF as it is stored
-    return 1
-
-
-def rgb_from_inks(clear: Array, white: int) -> Array:
-    """RGB from CMYK that is stored as white less the ink."""
-    wide = planar(clear).astype(np.uint32)
-    return ((wide[..., :3] * wide[..., 3:4] + white // 2) // white).astype(clear.dtype)
+def unmultiplied(colours: Array, alpha: Array, opaque: float) -> Array:
+    """Colours that were stored times their alpha."""
+    values = planar(colours) / np.where(alpha > 0, alpha / opaque, np.inf)
+    return values if colours.dtype.kind == "f" else np.rint(values.clip(None, opaque))

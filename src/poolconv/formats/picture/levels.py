@@ -9,7 +9,7 @@ from poolconv.errors import DataError, counted
 from poolconv.formats.saving import Note, Output
 from poolconv.model.blocks import all_whole, finite_range, has_missing, packed, planar, stack_channels
 from poolconv.model.grid import Frame, Grid
-from poolconv.model.spec import Bounds, Spec
+from poolconv.model.spec import Bounds, Change, Spec
 from poolconv.runtime.strips import collect, map_strips
 from poolconv.value_kinds import show_number
 
@@ -31,6 +31,29 @@ def check_colours(spec: Spec, format_name: str) -> None:
         )
 
 
+def with_default_depth(grid: Grid, output: Output) -> Output:
+    """A 1-bit input stays one while the result is only black and white."""
+    settings = output.settings
+    if not grid.meta.origin.one_bit or settings.depth or settings.range or grid.meta.palette:
+        return output
+
+    def is_two_level(frame: Frame) -> bool:
+        spec = frame.spec
+        if spec.channels > 1 or not spec.whole or spec.look not in ("plain", "two-level"):
+            return False
+        return all(map_strips(frame, lambda block, _: bool(((block == 0) | (block == spec.full)).all())))
+
+    return output._replace(settings=settings._replace(depth="1")) if all(map(is_two_level, grid.frames)) else output
+
+
+def packed_bits(samples: Array, bits: int) -> Array:
+    """Rows of samples of 1, 2 or 4 bits as bytes, with the first sample in the highest bits."""
+    rows = samples.reshape(len(samples), -1)
+    if bits > 1:
+        rows = np.unpackbits(rows[..., None], axis=2)[..., -bits:].reshape(len(rows), -1)
+    return np.packbits(rows, axis=1)
+
+
 class Levels:
     """Maps a grid's frames to the unsigned integers of a picture, on one scale for them all."""
 
@@ -40,17 +63,21 @@ class Levels:
         self.output, self.frames = output, list(grid.frames)
         spec = self.frames[0].spec
         stored_wide = spec.white > 255 if spec.white else spec.depth == np.uint16
-        depth = settings.depth or ("16" if stored_wide and "16" in format.depths else "8")
-        self.dtype: DType = np.dtype(f"uint{depth}")
-        self.top = int(np.iinfo(self.dtype).max)
+        self.bits = int(settings.depth or (16 if stored_wide and "16" in format.depths else 8))
+        if self.bits == 1 and spec.colours > 1:
+            raise DataError(f"there are {spec.colours} channels, and 1 bit holds only black and white", "add gray")
+        self.dtype: DType = np.dtype(np.uint16 if self.bits == 16 else np.uint8)
+        self.top = 2**self.bits - 1
         if any_white and not settings.depth and spec.white and spec.white % 1 == 0 and 1 < spec.white < self.top:
             self.top = int(spec.white)
-        needs_range = settings.range == "stretch" or not (settings.range or spec.white)
-        self.keeps_alpha = format.alpha
-        survey = self._survey() if needs_range or (format.alpha and spec.gaps and not spec.alpha) else None
-        self.adds_alpha = bool(survey and survey.gaps and format.alpha)
+        on_scale = spec.look == "two-level" or (spec.white and spec.look == "plain")
+        needs_range = settings.range == "stretch" or not (settings.range or on_scale)
+        self.keeps_alpha = format.alpha and self.bits > 1
+        survey = self._survey() if needs_range or (self.keeps_alpha and spec.gaps and not spec.alpha) else None
+        self.adds_alpha = bool(survey and survey.gaps and self.keeps_alpha)
         self.ends = self._ends(spec, survey if needs_range else None)
         self.clipped: list[tuple[int, float, float]] = []
+        self.flattened = self.blackened = False
 
     def _survey(self) -> _Survey:
         size = sum(frame.spec.rows * frame.spec.row_bytes for frame in self.frames)
@@ -73,6 +100,10 @@ class Levels:
         asked, notes = self.output.settings.range, self.output.notes
         if isinstance(asked, tuple):
             return asked
+        if survey and not asked and spec.look == "signed":
+            reach = max(-survey.low, survey.high) or 1
+            notes.append(Note("stretched", f"stretched {-reach:g}..{reach:g} to 0..{self.top}, so that 0 is mid-grey"))
+            return -reach, reach
         if survey:
             if not asked and survey.whole and survey.low >= 0 and survey.high <= self.top:
                 return 0, self.top
@@ -81,6 +112,8 @@ class Levels:
                 return survey.low, survey.low + max(abs(survey.low), 1)
             notes.append(Note("stretched", f"stretched {survey.low:g}..{survey.high:g} to 0..{self.top}"))
             return survey.low, survey.high
+        if spec.look == "two-level" and not asked:
+            return 0, spec.full
         if spec.white and spec.white != self.top and spec.white not in (255, 65535):
             notes.append(Note("scaled", f"scaled 0..{show_number(spec.white)} to 0..{self.top}"))
         return 0, spec.white or self.top
@@ -100,6 +133,7 @@ class Levels:
         holes = np.isnan(values) if spec.gaps and has_missing(values) else None
         if holes is not None:
             values = np.where(holes, 0, values)
+            self.blackened = not self.keeps_alpha
         # At 16 bits, float32's rounding can carry a value that fits in theory past the top.
         if not fits or spec.alpha or spec.gaps or self.top > 255:
             values = self._clip(values)
@@ -108,6 +142,8 @@ class Levels:
         alpha = block[..., -1:] if spec.alpha else np.full((*block.shape[:2], 1), spec.full, spec.work)
         coverage = np.fmax(np.minimum(alpha / spec.work.type(spec.full), 1), 0)
         if not self.keeps_alpha:
+            if coverage.min() < 1:
+                self.flattened = True
             values = values * coverage + (1 - coverage) * self.top
             return packed(np.rint(values if holes is None else values * ~holes).astype(self.dtype))
         if holes is not None:
@@ -135,10 +171,24 @@ class Levels:
         return np.concatenate(list(map_strips(frame, lambda block, _: self.pixels(block, frame.spec))))
 
     def report(self) -> None:
+        if self.flattened:
+            self.output.drop_transparency()
+        if self.blackened:
+            self.output.drop("no-data mask", f"this {self.output.format.name} has no alpha (missing cells are black)")
         if self.clipped:
-            counts, lows, highs = zip(*self.clipped, strict=True)
-            first, last = self.ends
-            low, high = (first + level / self.top * (last - first) for level in (min(lows), max(highs)))
-            reach = [f"down to {low:g}"] * (min(lows) < -0.5) + [f"up to {high:g}"] * (max(highs) > self.top + 0.5)
-            text = f"clipped {counted(sum(counts), 'value')} outside {first:g}..{last:g} ({' and '.join(reach)})"
-            self.output.notes.append(Note("clipped", f"{text}; --range stretch or a TIFF keeps them"))
+            self.output.notes.append(self._clipping())
+
+    def _clipping(self) -> Note:
+        counts, lows, highs = zip(*self.clipped, strict=True)
+        first, last = self.ends
+        reach = []
+        if min(lows) < -0.5:
+            reach.append(f"down to {first + min(lows) / self.top * (last - first):g}")
+        if max(highs) > self.top + 0.5:
+            reach.append(f"up to {first + max(highs) / self.top * (last - first):g}")
+        text = f"clipped {counted(sum(counts), 'value')} outside {first:g}..{last:g} ({' and '.join(reach)})"
+        # What sharpening or resizing carries past black and white is meant to be clipped.
+        if self.frames[0].spec.change in (Change.BLENDED, Change.TONED) and not self.output.settings.range:
+            return Note("overshot", text)
+        keeper = "--depth float" if "float" in self.output.format.depths else "a TIFF"
+        return Note("clipped", f"{text}; --range stretch or {keeper} keeps them")

@@ -14,9 +14,12 @@ SUB_FILTER, PAETH_FILTER = 1, 4
 ZLIB_HEADER = b"\x78\x01"
 _EMPTY_LAST_BLOCK = b"\x03\x00"
 _ADLER_BASE = 65521
+_USED = set(b"IHDR PLTE tRNS IDAT iCCP gAMA cHRM cICP sRGB pHYs eXIf acTL fcTL fdAT".split())
+
+Chunk = tuple[bytes, memoryview]  # its kind and its body
 
 
-def chunk(kind: bytes, body: bytes) -> bytes:
+def chunk(kind: bytes, body: bytes | memoryview) -> bytes:
     checksum = isal_zlib.crc32(body, isal_zlib.crc32(kind))
     return b"".join([struct.pack(">I", len(body)), kind, body, struct.pack(">I", checksum)])
 
@@ -33,17 +36,21 @@ def joined_adler(first: int, second: int, second_length: int) -> int:
     return running % _ADLER_BASE << 16 | total % _ADLER_BASE
 
 
-def chunks_of(data: bytes) -> dict[bytes, list[memoryview]]:
-    """The bodies of a file's chunks, by kind. The pixels have a checksum of their own."""
-    chunks: dict[bytes, list[memoryview]] = {}
-    position, view = len(SIGNATURE), memoryview(data)
-    while b"IEND" not in chunks:
-        if position + 12 > len(data):
+def chunks_of(data: bytes) -> list[Chunk]:
+    """The chunks that poolconv acts on, checked."""
+    chunks: list[Chunk] = []
+    position, view, kind = len(SIGNATURE), memoryview(data), b""
+    while kind != b"IEND":
+        length, kind = struct.unpack(">I4s", data[position : position + 8].ljust(8))
+        end = position + 8 + length
+        if end + 4 > len(data):
             raise cut_short("PNG")
-        length, kind = struct.unpack_from(">I4s", data, position)
-        body = view[position + 8 : position + 8 + length]
-        if kind == b"IHDR" and not data.startswith(chunk(kind, bytes(body)), position):
-            raise DataError("the PNG file's header is damaged or truncated", "copy or export it again")
-        chunks.setdefault(kind, []).append(body)
-        position += length + 12
+        if kind in _USED:
+            if isal_zlib.crc32(view[position + 4 : end]) != int.from_bytes(data[end : end + 4]):
+                raise DataError(
+                    f"the PNG file is damaged (its {kind.decode()} chunk has a wrong checksum)",
+                    "copy or export it again",
+                )
+            chunks.append((kind, view[position + 8 : end]))
+        position = end + 4
     return chunks

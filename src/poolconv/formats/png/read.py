@@ -1,28 +1,56 @@
-"""PNG in. libpng expands palettes, tRNS and small depths, and leaves gamma and background alone."""
+"""PNG in, still or animated. libpng expands tRNS and small depths, and leaves gamma and background alone."""
 
 from __future__ import annotations
 
 import struct
-from contextlib import suppress
-from typing import BinaryIO
+from collections.abc import Sequence
+from functools import partial
+from typing import BinaryIO, NamedTuple
 
 import imagecodecs
-from isal import isal_zlib
 
-from poolconv.deferred import Array
-from poolconv.errors import DataError
+from poolconv.deferred import Array, np
+from poolconv.errors import DataError, counted
 from poolconv.formats.decoding import decoding
-from poolconv.formats.picture.frames import exif_orientation, picture_spec, upright
+from poolconv.formats.picture.exif import exif_orientation
+from poolconv.formats.picture.frames import picture_spec, upright
+from poolconv.formats.picture.palettes import filled_palette, index_spec, palette_grid
 from poolconv.formats.png import bands
-from poolconv.formats.png.chunks import chunks_of
+from poolconv.formats.png.chunks import SIGNATURE, Chunk, chunk, chunks_of
+from poolconv.formats.png.tags import read_meta
 from poolconv.model.grid import Grid
-from poolconv.model.metadata import Meta
-from poolconv.model.spec import check_cells
+from poolconv.model.metadata import Meta, Palette, Timing
+from poolconv.model.spec import Spec, check_cells
 from poolconv.settings import Settings
 
-_PALETTE = 3
-_CHANNELS = {0: 1, 2: 3, 3: 3, 4: 2, 6: 4}  # by colour type
-_LARGEST_PROFILE = 1 << 24
+_GREY, _RGB, _PALETTE = 0, 2, 3
+_CHANNELS = {_GREY: 1, _RGB: 3, _PALETTE: 1, 4: 2, 6: 4}  # by colour type
+
+
+class _Coding(NamedTuple):
+    """How the pixels of the picture, or of each of its frames, are stored."""
+
+    bits: int
+    colour_type: int
+    methods: bytes  # of compression, filtering and interlacing
+    clear: bytes  # the one colour that is transparent
+
+    def spec(self, rows: int, cols: int) -> Spec:
+        channels = _CHANNELS[self.colour_type] + bool(self.clear)
+        return picture_spec((rows, cols, channels), "uint16" if self.bits == 16 else "uint8", alpha=channels in (2, 4))
+
+    def decode(self, rows: int, cols: int, stream: Sequence[memoryview]) -> Array:
+        """Indices are decoded as if they were greys."""
+        indexed, spec = self.colour_type == _PALETTE, self.spec(rows, cols)
+        header = struct.pack(">IIBB", cols, rows, self.bits, _GREY if indexed else self.colour_type) + self.methods
+        if self.bits >= 8 and not self.clear and not any(self.methods):
+            with decoding("PNG"):
+                return bands.decode(header, stream, spec)
+        parts = [SIGNATURE, chunk(b"IHDR", header), chunk(b"tRNS", self.clear) if self.clear else b""]
+        parts += [*(chunk(b"IDAT", body) for body in stream), chunk(b"IEND", b"")]
+        with decoding("PNG", "imagecodecs"):
+            values = imagecodecs.png_decode(b"".join(parts)).reshape(spec.shape)
+        return values >> 8 - self.bits if indexed else values
 
 
 def read(file: BinaryIO, settings: Settings) -> Grid:
@@ -31,31 +59,62 @@ def read(file: BinaryIO, settings: Settings) -> Grid:
         cols, rows = struct.unpack_from(">II", data, 16)
         check_cells(rows * cols, settings.max_cells, "it")
     chunks = chunks_of(data)
+    bodies = {kind: bytes(body) for kind, body in reversed(chunks) if kind not in (b"IDAT", b"fdAT")}
     with decoding("PNG"):
-        cols, rows, bits, colour_type, interlaced = struct.unpack_from(">IIBBxxB", chunks[b"IHDR"][0])
-        channels = _CHANNELS[colour_type] + (b"tRNS" in chunks and colour_type < 4)
-        if b"acTL" in chunks and struct.unpack_from(">I", chunks[b"acTL"][0])[0] > 1:
-            if bits == 16:
-                raise DataError("it is an animated PNG of 16 bits, which poolconv cannot read at full depth")
-            from poolconv.formats import pillow_read
-
-            file.seek(0)
-            return pillow_read.read(file, settings)
-    exif = bytes(chunks[b"eXIf"][0]) if b"eXIf" in chunks else None
-    icc = _profile(bytes(chunks[b"iCCP"][0])) if b"iCCP" in chunks else None
-    spec = picture_spec((rows, cols, channels), "uint16" if bits == 16 else "uint8", alpha=channels in (2, 4), icc=icc)
-
-    def load() -> Array:
-        if bits >= 8 and colour_type != _PALETTE and b"tRNS" not in chunks and not interlaced:
-            with decoding("PNG"):
-                return bands.decode(bytes(chunks[b"IHDR"][0]), chunks[b"IDAT"], spec)
-        with decoding("PNG", "imagecodecs"):
-            return imagecodecs.png_decode(data).reshape(spec.shape)
-
-    return Grid([upright(spec, load, exif_orientation(exif))], Meta(exif=exif))
+        cols, rows, bits, colour_type, methods = struct.unpack(">IIBB3s", bodies[b"IHDR"])
+        clear = bodies.get(b"tRNS", b"") if colour_type in (_GREY, _RGB) else b""
+        coding = _Coding(bits, colour_type, methods, clear)
+        meta, icc = read_meta(bodies)
+        meta, spec = meta.with_origin(one_bit=bits == 1), coding.spec(rows, cols)._replace(icc=icc)
+        palette = _palette(bodies, bits) if colour_type == _PALETTE else None
+        if b"acTL" in bodies:
+            return _animation(chunks, bodies[b"acTL"], coding, palette, spec, meta, settings)
+    load = partial(coding.decode, rows, cols, [body for kind, body in chunks if kind == b"IDAT"])
+    frames = [upright(index_spec(spec.shape, bits, icc) if palette else spec, load, exif_orientation(meta.exif))]
+    return palette_grid(frames, palette, meta, settings) if palette else Grid(frames, meta)
 
 
-def _profile(chunk: bytes) -> bytes | None:
-    with suppress(DataError), decoding("PNG"):
-        return isal_zlib.decompressobj().decompress(chunk.partition(b"\0")[2][1:], _LARGEST_PROFILE)
-    return None  # the pixels are sound without it
+def _palette(bodies: dict[bytes, bytes], bits: int) -> Palette:
+    if bits > 8 or not bodies.get(b"PLTE"):
+        raise ValueError("its colour table is missing")
+    table = np.frombuffer(bodies[b"PLTE"], np.uint8).reshape(-1, 3)
+    if b"tRNS" in bodies:
+        alpha = bodies[b"tRNS"][: len(table)].ljust(len(table), b"\xff")
+        table = np.column_stack([table, np.frombuffer(alpha, np.uint8)])
+    return filled_palette(table, bits)
+
+
+def _animation(
+    chunks: list[Chunk],
+    control: bytes,
+    coding: _Coding,
+    palette: Palette | None,
+    spec: Spec,
+    meta: Meta,
+    settings: Settings,
+) -> Grid:
+    """Pixels that come before the first frame's control are a stand-in for viewers that cannot animate."""
+    from poolconv.formats.picture.animation import Box, Patch, animation_grid
+
+    declared, plays = struct.unpack(">II", control)
+    patches: list[Patch] = []
+    delays, whole = [], Box(0, 0, spec.rows, spec.cols)
+    stream: list[memoryview] = []
+    for kind, body in chunks:
+        if kind == b"fcTL":
+            cols, rows, left, top, ticks, per_second, disposal, over = struct.unpack(">4x4I2H2B", body)
+            box, stream = Box(top, left, top + rows, left + cols), []
+            if not whole.covers(box):
+                raise ValueError(f"frame {len(patches) + 1} lies outside the picture")
+            decode = partial(coding.decode, rows, cols, stream)
+            patches.append(Patch(box, decode, palette, bool(over), ("keep", "clear", "restore")[disposal]))
+            delays.append(1000 * ticks / (per_second or 100))
+        elif kind in (b"IDAT", b"fdAT"):
+            stream.append(body if kind == b"IDAT" else body[4:])
+    if declared != len(patches) or not patches:
+        raise DataError(
+            f"the PNG file declares {counted(declared, 'frame')}, but holds {len(patches):,}",
+            "it may be truncated; copy or export it again",
+        )
+    spec = spec._replace(channels=palette.table.shape[1], alpha=palette.table.shape[1] == 4) if palette else spec
+    return animation_grid(patches, spec, meta._replace(timing=Timing(delays, plays)), settings)

@@ -4,49 +4,84 @@ pieces join into one zlib stream."""
 from __future__ import annotations
 
 import struct
+from collections.abc import Callable
 
 from isal import isal_zlib
 from zlib_ng import zlib_ng
 
 from poolconv.deferred import Array, np
-from poolconv.formats.picture.exif import kept_exif, profile_for
-from poolconv.formats.picture.levels import Levels, check_colours
+from poolconv.formats.picture.levels import Levels, check_colours, packed_bits, with_default_depth
+from poolconv.formats.picture.palettes import as_shown, storable
 from poolconv.formats.png.chunks import PAETH_FILTER, SIGNATURE, SUB_FILTER, ZLIB_HEADER, chunk, ending, joined_adler
+from poolconv.formats.png.tags import meta_chunks
 from poolconv.formats.saving import Output
-from poolconv.model.grid import Grid
+from poolconv.model.grid import Frame, Grid
+from poolconv.model.metadata import Palette
+from poolconv.model.spec import Spec
 from poolconv.runtime.strips import map_strips, strip_height
 
 _COLOUR_TYPES = {1: 0, 2: 4, 3: 2, 4: 6}  # by channels
+_PALETTE = 3
 _SMALLEST_PIECE = 1 << 16  # bytes; each piece pays for its own code tables and first row
 
 
 def write(grid: Grid, output: Output) -> None:
-    check_colours(grid.frames[0].spec, "png")
-    levels = Levels(grid, output)
+    grid = as_shown(grid, output)
+    check_colours(grid.spec, "png")
+    if (palette := storable(grid)) and grid.indices:
+        bits = next(bits for bits in (1, 2, 4, 8) if len(palette.table) <= 2**bits)
+        lead = _header(grid.spec, bits, _PALETTE) + meta_chunks(grid, 3, output) + _palette_chunks(palette)
+        _write_pixels(grid.indices[0], lead, lambda block: _unfiltered(block, bits), grid.spec.cols, output)
+        return
+    levels = Levels(grid, with_default_depth(grid, output))
     [frame] = levels.frames
     spec, channels = frame.spec, levels.channels(frame.spec)
     pixel_bytes = channels * levels.dtype.itemsize
 
-    def encode(block: Array, start: int) -> tuple[bytes, int, int]:
+    def lines(block: Array) -> Array:
         pixels = levels.pixels(block, spec).astype(levels.dtype.newbyteorder(">"), copy=False)
-        lines = _filtered(pixels.reshape(len(pixels), -1).view(np.uint8), pixel_bytes)
+        if levels.bits == 1:
+            return _unfiltered(pixels, 1)
+        return _filtered(pixels.reshape(len(pixels), -1).view(np.uint8), pixel_bytes)
+
+    lead = _header(spec, levels.bits, _COLOUR_TYPES[channels]) + meta_chunks(grid, spec.colours, output)
+    _write_pixels(frame, lead, lines, spec.cols * pixel_bytes, output)
+    levels.report()
+
+
+def _header(spec: Spec, bits: int, colour_type: int) -> bytes:
+    return SIGNATURE + chunk(b"IHDR", struct.pack(">IIBB3x", spec.cols, spec.rows, bits, colour_type))
+
+
+def _palette_chunks(palette: Palette) -> bytes:
+    table = palette.table[: palette.listed]
+    alpha = table[:, 3:].tobytes()
+    return chunk(b"PLTE", table[:, :3].tobytes()) + (chunk(b"tRNS", alpha.rstrip(b"\xff") or b"\xff") if alpha else b"")
+
+
+def _write_pixels(
+    frame: Frame, lead: bytes, lines_of: Callable[[Array], Array], row_bytes: int, output: Output
+) -> None:
+    """`lead` is held back until the first strip is ready, so that an early failure sends nothing down a pipe."""
+
+    def encode(block: Array, start: int) -> tuple[bytes, int, int]:
+        lines = lines_of(block)
         return chunk(b"IDAT", _deflated(lines, output.settings.compression)), isal_zlib.adler32(lines.data), lines.size
 
-    head = struct.pack(">IIBBBBB", spec.cols, spec.rows, 8 * levels.dtype.itemsize, _COLOUR_TYPES[channels], 0, 0, 0)
-    lead = SIGNATURE + chunk(b"IHDR", head)
-    if profile := profile_for(spec):
-        lead += chunk(b"iCCP", b"ICC profile\0\0" + zlib_ng.compress(profile))
-    if exif := kept_exif(grid, output.settings):
-        lead += chunk(b"eXIf", exif.tobytes().removeprefix(b"Exif\0\0"))
     lead += chunk(b"IDAT", ZLIB_HEADER)
     checksum = 1
-    height = max(strip_height(frame), min(_SMALLEST_PIECE // (spec.cols * pixel_bytes), 4 * strip_height(frame)))
+    height = max(strip_height(frame), min(_SMALLEST_PIECE // row_bytes, 4 * strip_height(frame)))
     for piece, adler, length in map_strips(frame, encode, height):
         output.file.write(lead)
         output.file.write(piece)
         lead, checksum = b"", joined_adler(checksum, adler, length)
     output.file.write(ending(checksum))
-    levels.report()
+
+
+def _unfiltered(samples: Array, bits: int) -> Array:
+    """Differences between indices, or between bytes of several pixels, would only be noise."""
+    rows = samples[..., 0].astype(np.uint8, copy=False)
+    return np.ascontiguousarray(np.insert(rows if bits == 8 else packed_bits(rows, bits), 0, 0, axis=1))
 
 
 def _filtered(rows: Array, step: int) -> Array:

@@ -51,7 +51,7 @@ def with_sidecars(meta: Meta, path: str) -> Meta:
     geo = aux.geo or (meta.position and meta.position.geo) or (world_path and _read_world_file(world_path))
     left_out = aux.rest
     if geo:
-        position = meta.position._replace(geo=geo) if meta.position else Position(geo)
+        position = meta.position._replace(geo=geo) if meta.position else Position(geo, meta.origin.unplaced_keys)
         if aux.crs:
             position = position._replace(keys=(), wkt=aux.crs)
         elif prj_path and not names_a_system(position):

@@ -5,12 +5,22 @@ from __future__ import annotations
 from collections.abc import Callable
 from itertools import product
 from threading import Lock
-from typing import Any
+from typing import Any, NamedTuple
 
 from poolconv.deferred import Array, np
 from poolconv.formats.decoding import cut_short, decoding
+from poolconv.formats.tiff.codecs import decoded
 from poolconv.model.blocks import empty_planes
 from poolconv.model.spec import check_cells
+
+_IDLE_BANDS = 4
+
+
+class _Band(NamedTuple):
+    """A strip or a row of tiles, in every plane."""
+
+    decoded: dict[int, tuple[Lock, list[Array]]]  # by segment
+    served: Array  # whether each row has been asked for
 
 
 class Segments:
@@ -31,8 +41,8 @@ class Segments:
         )
         self.fill = nodata if nodata is not None and (self.dtype.kind == "f" or nodata % 1 == 0) else 0
         self.lock = Lock()
-        self.readers: list[int] = []  # the first row of each read under way
-        self.decoded: dict[int, tuple[Lock, list[Array]]] = {}
+        self.reads: list[range] = []  # the bands of each read under way
+        self.bands: dict[int, _Band] = {}  # the one that was used longest ago comes first
 
     def check(self, file_size: int, max_cells: int) -> None:
         """Refuse, from the header alone, a page whose data cannot all be there."""
@@ -58,11 +68,7 @@ class Segments:
             return run
         shape = (stop - start, self.cols, self.samples * self.planes)
         block = empty_planes(shape, self.dtype) if self.planes > 1 else np.empty(shape, self.dtype)
-        with self.lock:
-            self.readers.append(start)
-            passed = min(self.readers) // self.height
-            for index in [index for index in self.decoded if index // self.across % self.down < passed]:
-                del self.decoded[index]
+        self._begin(bands)
         try:
             places = list(product(range(self.planes), bands, range(self.across)))
             if not self.raw:  # first those that no other thread is decoding, so that threads share the work
@@ -74,13 +80,32 @@ class Segments:
                 target = block[first - start : last - start, left : left + self.width, plane : plane + self.samples]
                 part = self._part((plane * self.down + band) * self.across + column, first - top, last - top)
                 with decoding("TIFF"):
-                    target[...] = part[:, : target.shape[1]]
+                    target[...] = part[:, : target.shape[1]].reshape(target.shape)
         finally:
-            with self.lock:
-                self.readers.remove(start)
-        if stop == self.rows:
-            self.decoded = {}
+            self._end(bands, start, stop)
         return block
+
+    def _begin(self, bands: range) -> None:
+        """Of the bands that no read is using, keep only the last few with rows that have yet to be asked for."""
+        with self.lock:
+            self.reads.append(bands)
+            for band in bands:
+                self.bands.setdefault(band, _Band({}, np.zeros(self._height_of(band), bool)))
+                self.bands[band] = self.bands.pop(band)
+            idle = [band for band in self.bands if not any(band in each for each in self.reads)]
+            kept = [band for band in idle if not self.bands[band].served.all()][-_IDLE_BANDS:]
+            for band in set(idle).difference(kept):
+                del self.bands[band]
+
+    def _end(self, bands: range, start: int, stop: int) -> None:
+        with self.lock:
+            self.reads.remove(bands)
+            for band in bands:
+                top = band * self.height
+                self.bands[band].served[max(start - top, 0) : stop - top] = True
+
+    def _height_of(self, band: int) -> int:
+        return min(self.height, self.rows - band * self.height)
 
     def _one_run(self, bands: range, start: int, stop: int) -> Array | None:
         """Uncompressed strips that follow one another in the file are read at once."""
@@ -103,16 +128,13 @@ class Segments:
 
     def _decoded(self, index: int, wait: bool) -> list[Array]:
         with self.lock:
-            lock, found = self.decoded.setdefault(index, (Lock(), []))
+            lock, found = self.bands[index // self.across % self.down].decoded.setdefault(index, (Lock(), []))
         if not found and self.page.databytecounts[index] and lock.acquire(blocking=wait):
             try:
                 if not found:
                     data = self.read(self.page.dataoffsets[index], self.page.databytecounts[index]).tobytes()
                     with decoding("TIFF"):
-                        segment = self.layout.decode(
-                            data, index, jpegtables=self.page.jpegtables, jpegheader=self.layout.jpegheader
-                        )[0]
-                    found.append(segment[0])
+                        found.append(decoded(self.page, data, index))
             finally:
                 lock.release()
         return found
