@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import struct
+from typing import NamedTuple
 
 from isal import isal_zlib
 
@@ -15,8 +16,6 @@ ZLIB_HEADER = b"\x78\x01"
 _EMPTY_LAST_BLOCK = b"\x03\x00"
 _ADLER_BASE = 65521
 _USED = set(b"IHDR PLTE tRNS IDAT iCCP gAMA cHRM cICP sRGB pHYs eXIf acTL fcTL fdAT".split())
-
-Chunk = tuple[bytes, memoryview]  # its kind and its body
 
 
 def chunk(kind: bytes, body: bytes | memoryview) -> bytes:
@@ -36,21 +35,29 @@ def joined_adler(first: int, second: int, second_length: int) -> int:
     return running % _ADLER_BASE << 16 | total % _ADLER_BASE
 
 
+class Chunk(NamedTuple):
+    kind: bytes
+    stored: memoryview  # its kind, body and checksum
+
+    def body(self) -> memoryview:
+        if isal_zlib.crc32(self.stored[:-4]) != int.from_bytes(self.stored[-4:]):
+            raise DataError(
+                f"the PNG file is damaged (its {self.kind.decode()} chunk has a wrong checksum)",
+                "copy or export it again",
+            )
+        return self.stored[4:-4]
+
+
 def chunks_of(data: bytes) -> list[Chunk]:
-    """The chunks that poolconv acts on, checked."""
+    """Those that poolconv acts on."""
     chunks: list[Chunk] = []
     position, view, kind = len(SIGNATURE), memoryview(data), b""
     while kind != b"IEND":
         length, kind = struct.unpack(">I4s", data[position : position + 8].ljust(8))
-        end = position + 8 + length
-        if end + 4 > len(data):
+        end = position + 12 + length
+        if end > len(data):
             raise cut_short("PNG")
         if kind in _USED:
-            if isal_zlib.crc32(view[position + 4 : end]) != int.from_bytes(data[end : end + 4]):
-                raise DataError(
-                    f"the PNG file is damaged (its {kind.decode()} chunk has a wrong checksum)",
-                    "copy or export it again",
-                )
-            chunks.append((kind, view[position + 8 : end]))
-        position = end + 4
+            chunks.append(Chunk(kind, view[position + 4 : end]))
+        position = end
     return chunks

@@ -24,6 +24,7 @@ from poolconv.model.spec import Spec, check_cells
 from poolconv.settings import Settings
 
 _GREY, _RGB, _PALETTE = 0, 2, 3
+_PIXELS = (b"IDAT", b"fdAT")
 _CHANNELS = {_GREY: 1, _RGB: 3, _PALETTE: 1, 4: 2, 6: 4}  # by colour type
 
 
@@ -39,8 +40,9 @@ class _Coding(NamedTuple):
         channels = _CHANNELS[self.colour_type] + bool(self.clear)
         return picture_spec((rows, cols, channels), "uint16" if self.bits == 16 else "uint8", alpha=channels in (2, 4))
 
-    def decode(self, rows: int, cols: int, stream: Sequence[memoryview]) -> Array:
+    def decode(self, rows: int, cols: int, chunks: Sequence[Chunk]) -> Array:
         """Indices are decoded as if they were greys."""
+        stream = [each.body()[4:] if each.kind == b"fdAT" else each.body() for each in chunks]  # less their numbers
         indexed, spec = self.colour_type == _PALETTE, self.spec(rows, cols)
         header = struct.pack(">IIBB", cols, rows, self.bits, _GREY if indexed else self.colour_type) + self.methods
         if self.bits >= 8 and not self.clear and not any(self.methods):
@@ -59,7 +61,7 @@ def read(file: BinaryIO, settings: Settings) -> Grid:
         cols, rows = struct.unpack_from(">II", data, 16)
         check_cells(rows * cols, settings.max_cells, "it")
     chunks = chunks_of(data)
-    bodies = {kind: bytes(body) for kind, body in reversed(chunks) if kind not in (b"IDAT", b"fdAT")}
+    bodies = {each.kind: bytes(each.body()) for each in reversed(chunks) if each.kind not in _PIXELS}
     with decoding("PNG"):
         cols, rows, bits, colour_type, methods = struct.unpack(">IIBB3s", bodies[b"IHDR"])
         clear = bodies.get(b"tRNS", b"") if colour_type in (_GREY, _RGB) else b""
@@ -69,7 +71,7 @@ def read(file: BinaryIO, settings: Settings) -> Grid:
         palette = _palette(bodies, bits) if colour_type == _PALETTE else None
         if b"acTL" in bodies:
             return _animation(chunks, bodies[b"acTL"], coding, palette, spec, meta, settings)
-    load = partial(coding.decode, rows, cols, [body for kind, body in chunks if kind == b"IDAT"])
+    load = partial(coding.decode, rows, cols, [each for each in chunks if each.kind == b"IDAT"])
     frames = [upright(index_spec(spec.shape, bits, icc) if palette else spec, load, exif_orientation(meta.exif))]
     return palette_grid(frames, palette, meta, settings) if palette else Grid(frames, meta)
 
@@ -99,18 +101,18 @@ def _animation(
     declared, plays = struct.unpack(">II", control)
     patches: list[Patch] = []
     delays, whole = [], Box(0, 0, spec.rows, spec.cols)
-    stream: list[memoryview] = []
-    for kind, body in chunks:
-        if kind == b"fcTL":
-            cols, rows, left, top, ticks, per_second, disposal, over = struct.unpack(">4x4I2H2B", body)
+    stream: list[Chunk] = []
+    for each in chunks:
+        if each.kind == b"fcTL":
+            cols, rows, left, top, ticks, per_second, disposal, over = struct.unpack(">4x4I2H2B", each.body())
             box, stream = Box(top, left, top + rows, left + cols), []
             if not whole.covers(box):
                 raise ValueError(f"frame {len(patches) + 1} lies outside the picture")
             decode = partial(coding.decode, rows, cols, stream)
             patches.append(Patch(box, decode, palette, bool(over), ("keep", "clear", "restore")[disposal]))
             delays.append(1000 * ticks / (per_second or 100))
-        elif kind in (b"IDAT", b"fdAT"):
-            stream.append(body if kind == b"IDAT" else body[4:])
+        elif each.kind in _PIXELS:
+            stream.append(each)
     if declared != len(patches) or not patches:
         raise DataError(
             f"the PNG file declares {counted(declared, 'frame')}, but holds {len(patches):,}",
