@@ -44,14 +44,15 @@ def run(*args, stdin=b"", status=0, limits=None):
 def convert(source, target, stages="", **options):
     """What the command does to one file, without the cost of a process. Returns the notes."""
     from poolconv.formats import format_for
+    from poolconv.formats.outputs import Outputs
     from poolconv.job import Job
     from poolconv.pipeline import parse
-    from poolconv.runtime.files import writing
     from poolconv.settings import Settings
 
     job = Job(parse([(word, "") for word in stages.split()]), Settings.checked(**options))
-    with job.open(str(source)) as grid, writing(str(target), overwrite=True) as file:
-        return [note.text for note in job.save(job.result(grid), file, format_for(str(target), None))]
+    with Outputs(overwrite=True) as outputs, job.open(str(source)) as inputs:
+        notes = outputs.write_grid(job.result(inputs), str(target), format_for(str(target), None), job.save)
+    return [note.text for note in notes]
 
 
 def read_text(content, **options):

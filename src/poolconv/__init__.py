@@ -7,7 +7,7 @@ from poolconv.errors import DataError, PoolconvError, UsageError
 if TYPE_CHECKING:
     from poolconv.api import Pipeline, Raster, apply, read, write
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["DataError", "Pipeline", "PoolconvError", "Raster", "UsageError", "apply", "read", "write"]
 
 

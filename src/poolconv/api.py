@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import os
+import warnings
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +16,7 @@ from poolconv.engine.graph import Numbers
 from poolconv.errors import DataError, blame
 from poolconv.formats import format_for, open_grid, save_grid
 from poolconv.formats.arrays import from_array, to_array
+from poolconv.formats.outputs import Outputs
 from poolconv.job import Job
 from poolconv.model.axes import Axes
 from poolconv.model.blocks import cast
@@ -22,7 +25,7 @@ from poolconv.model.metadata import Meta
 from poolconv.model.spec import Spec, check_cells
 from poolconv.pipeline import check_names, parse, split_words
 from poolconv.planner import Inputs, result_of
-from poolconv.runtime.files import check_target, writing
+from poolconv.runtime.files import check_target
 from poolconv.runtime.threads import running, serial_matrix_products
 from poolconv.settings import Settings
 from poolconv.stages.operands import NEW_NAME
@@ -84,7 +87,11 @@ class Pipeline:
         source, layout = _as_grid(array, job.settings)
         named = {name: _as_operand(name, value, job.settings._replace(layout=layout)) for name, value in given.items()}
         mixes = any(weights.values.ndim > 2 for call in self._calls for weights in call.weights)
-        with running(self._threads), serial_matrix_products() if mixes else nullcontext(), job.open_operands() as files:
+        with (
+            running(self._threads),
+            serial_matrix_products() if mixes else nullcontext(),
+            job.open_operands([]) as files,
+        ):
             result = job.result(Inputs(source, named | files))
             return _as_array(result, job.settings._replace(layout=layout), remember=_origin(array) is not None)
 
@@ -107,7 +114,10 @@ def read(path: Path, **options: Any) -> Raster:
     settings = Settings.checked(**options)
     with open_grid(os.fspath(path), settings) as source:
         grid = result_of(Inputs(source), (), settings)
-        return _as_array(grid, settings, remember=True)  # type: ignore[return-value]
+        values = _as_array(grid, settings, remember=True)
+    for finding in grid.meta.origin.findings:  # signs of damage must not pass unseen
+        warnings.warn(f"{os.fspath(path)}: {finding}", stacklevel=2)
+    return values  # type: ignore[return-value]
 
 
 def write(path: Path, array: Any, *, to: str | None = None, overwrite: bool = False, **options: Any) -> list[str]:
@@ -118,8 +128,9 @@ def write(path: Path, array: Any, *, to: str | None = None, overwrite: bool = Fa
     with blame(name):
         source, layout = _as_grid(array, settings)
         grid = result_of(Inputs(source), (), settings)
-        with writing(name, overwrite) as file:
-            return [note.text for note in save_grid(grid, file, extension, settings._replace(layout=layout))]
+        with Outputs(overwrite) as outputs:
+            save = partial(save_grid, settings=settings._replace(layout=layout))
+            return [note.text for note in outputs.write_grid(grid, name, extension, save)]
 
 
 def _origin(array: Any) -> _Origin | None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from typing import BinaryIO, NamedTuple
@@ -36,22 +36,25 @@ class Job(NamedTuple):
     @contextmanager
     def open(self, path: str) -> Iterator[Inputs]:
         """The input, and whatever else the stages read. Errors that arise while it is open name the file."""
-        with self.open_operands() as operands, open_grid(path, self.settings) as source:
-            yield Inputs(source, operands)
+        notes: list[str] = []
+        with self.open_operands(notes) as operands, open_grid(path, self.settings) as source:
+            yield Inputs(source, operands, notes)
 
     @contextmanager
-    def open_operands(self) -> Iterator[dict[str, Grid]]:
+    def open_operands(self, notes: list[str]) -> Iterator[dict[str, Grid]]:
         # The stack is closed from outside, since an open file takes the blame for any error that passes through it.
         stack = ExitStack()
         try:
-            yield {f"@{path}": self._operand(os.path.join(self.folder, path), stack) for path in self.operand_paths}
+            yield {
+                f"@{path}": self._operand(os.path.join(self.folder, path), stack, notes) for path in self.operand_paths
+            }
         except BaseException:
             with suppress(PoolconvError):
                 stack.close()
             raise
         stack.close()
 
-    def _operand(self, path: str, stack: ExitStack) -> Grid:
+    def _operand(self, path: str, stack: ExitStack, notes: list[str]) -> Grid:
         """`--frame` and `--series` pick from an operand too, where it has more than one."""
         whole = self.settings._replace(frame=None)
         try:
@@ -62,7 +65,10 @@ class Job(NamedTuple):
             grid = stack.enter_context(open_grid(path, whole))
         with blame(path):
             grid = grid.picked(self.settings.frame) if self.settings.frame and len(grid.frames) > 1 else grid
-        return grid._replace(frames=[frame._replace(open=partial(_opened, frame, path)) for frame in grid.frames])
+        opened = partial(_opened, path, grid.meta.origin.findings, notes)
+        return grid._replace(
+            frames=[frame._replace(open=partial(opened, frame)) for frame in grid.frames], indices=None
+        )
 
     def plan(self, inputs: Inputs, after: Callable[[Grid], Grid] = lambda grid: grid) -> Iterator[Grid]:
         return plan(inputs, self.calls, self.settings, after)
@@ -76,10 +82,11 @@ class Job(NamedTuple):
         return [*(Note("assumed", text) for text in result.notes), *notes]
 
 
-def _opened(frame: Frame, path: str) -> Rows:
-    """A frame's rows, with the file's name on any error."""
+def _opened(path: str, findings: Sequence[str], notes: list[str], frame: Frame) -> Rows:
+    """A frame's rows, with the file's name on any error and on whatever the decoder finds."""
     with blame(path):
         rows = frame.open()
+    notes += [note for finding in findings if (note := f"{path}: {finding}") not in notes]
 
     def named_rows(start: int, stop: int) -> Array:
         with blame(path):

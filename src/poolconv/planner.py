@@ -23,6 +23,7 @@ _STREAM_GROWTH = 16  # a streamed frame may be of any size, but may not grow wit
 class Inputs(NamedTuple):
     source: Grid
     operands: Mapping[str, Grid | Numbers] = {}  # by @PATH, or by the name that a Python caller gave
+    notes: list[str] | None = None  # what reading the operands brings up; the stages' notes join them
 
 
 def plan(
@@ -73,7 +74,8 @@ def result_of(inputs: Inputs, calls: Sequence[Call], settings: Settings) -> Grid
 def _context(inputs: Inputs, settings: Settings) -> Context:
     grids = [each for each in (inputs.source, *inputs.operands.values()) if isinstance(each, Grid)]
     streamed = [_STREAM_GROWTH * spec.cells for grid in grids if grid.streams for spec in grid.specs]
-    return Context("the input", settings.missing, settings.max_cells, max([settings.max_cells, *streamed]), {}, [])
+    notes = [] if inputs.notes is None else inputs.notes
+    return Context("the input", settings.missing, settings.max_cells, max([settings.max_cells, *streamed]), {}, notes)
 
 
 def _taken_in(source: Grid, settings: Settings, context: Context) -> Grid:

@@ -13,6 +13,7 @@ from poolconv.engine.steps.joining import Compute, Named, joined, mismatch
 from poolconv.errors import DataError, counted
 from poolconv.model.blocks import cast, is_interleaved, planar, stack_channels
 from poolconv.model.grid import Grid
+from poolconv.model.metadata import Names
 from poolconv.model.spec import Look, Spec
 
 _SO_FAR = "the result so far"
@@ -78,13 +79,21 @@ def _colours(grids: Mapping[str, tuple[Named, Spec]], lists: Mapping[str, Number
 
 def concatenated(grid: Grid, operand: Named | Numbers, context: Context) -> Grid:
     numbers = () if isinstance(operand, Named) else operand
+    # The new channels count as further bands of the input, beyond any that its metadata describes.
+    meta, bands = grid.meta, grid.spec.bands or range(grid.spec.colours)
+    lists = (
+        meta.names and meta.names.channels,
+        meta.calibration and meta.calibration.scales,
+        meta.display and meta.display.tints,
+    )
+    first_new = max(3, *(len(each or ()) for each in lists), *(band + 1 for band in bands if band is not None))
 
     def plan(specs: Sequence[Spec], draft: Spec) -> tuple[Spec, Compute]:
         result = reduce(Spec.including, numbers, reduce(Spec.beside, specs[1:], draft))
         if result.dtype.kind != "f" and result.alpha:
             result = result.including(result.full)
         added = len(numbers) or specs[1].colours
-        bands = (*(draft.bands or range(draft.colours)), *[None] * added)
+        bands = (*(draft.bands or range(draft.colours)), *range(first_new, first_new + added))
         result = result.with_colours(draft.colours + added)._replace(bands=bands)
         if any(spec.look != draft.look for spec in specs) or (numbers and draft.look == "two-level"):
             result = result._replace(look="plain")
@@ -96,4 +105,11 @@ def concatenated(grid: Grid, operand: Named | Numbers, context: Context) -> Grid
 
         return result, compute
 
-    return joined([Named(_SO_FAR, grid), *([operand] if isinstance(operand, Named) else [])], context, plan)
+    others = [operand] if isinstance(operand, Named) else []
+    result = joined([Named(_SO_FAR, grid), *others], context, plan)
+    for _, other, _ in others:
+        if more := other.meta.names and other.meta.names.after(other.spec):
+            own = meta.names.channels if meta.names else ()
+            names = Names((*own, *[""] * (first_new - len(own)), *more.channels))
+            result = result._replace(meta=result.meta._replace(names=names))
+    return result

@@ -51,9 +51,12 @@ def joined(operands: Sequence[Named], context: Context, plan: Plan) -> Grid:
     for each in operands[1:]:
         if each.is_file and each.grid.spec.alpha:
             context.note(f"the alpha of {each.name} is not used; --alpha data makes it a channel")
+        if each.is_file and each.grid.meta.calibration:
+            context.note(f"the values of {each.name} are taken as stored, without its scale and offset")
     meta = _metadata(operands, node.specs[0])
     if longest is not operands[0]:
-        meta = meta._replace(stack=longest.grid.meta.stack, timing=longest.grid.meta.timing)
+        stacked_as = longest.grid.meta
+        meta = meta._replace(stack=stacked_as.stack, spacing=stacked_as.spacing, timing=stacked_as.timing)
     return with_node(first, node)._replace(meta=meta, named_axes=longest.grid.named_axes)
 
 
