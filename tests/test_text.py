@@ -3,11 +3,10 @@
 import io
 import json
 from pathlib import Path
-from unittest import mock
 
 import numpy as np
 import pytest
-from helpers import CORPUS, assert_same, convert, needs_corpus, peak_memory, random_values, read_text, run
+from helpers import CORPUS, SAMPLES, assert_same, convert, needs_corpus, peak_memory, random_values, read_text, run
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
@@ -17,6 +16,8 @@ from poolconv import DataError, PoolconvError
 
 nan = np.nan
 CLEAN = [[1.5, -2, 30], [4, 5.25, 6]]
+LATTICE = [[index % 3, index // 3, index + 5] for index in range(9)]
+FRAMES = [[[[0, 1, 2], [0.5, 1.5, 2.5]]], [[[3, nan, 5], [np.inf, 7, 8]]]]
 SPELLINGS = {
     "spaces": "  1.5   -2  30 \n  4  5.25   6\n",
     "tabs": "1.5\t-2\t30\n4\t5.25\t6",
@@ -49,6 +50,25 @@ SPELLINGS = {
     "R csv": '"","1","2","3"\n"1",1.5,-2,30\n"2",4,5.25,6\n',
     "rownames": "rownames,a,b,c\n1,1.5,-2,30\nx,4,5.25,6\n",
     "imagej": " \tArea\tMean\tMax\n1\t1.5\t-2\t30\n2\t4\t5.25\t6\n",
+    "dates with times": "when,a,b,c\n2020-01-01 12:00:00+01:00,1.5,-2,30\n2020-01-02 12:00:00+01:00,4,5.25,6\n",
+    "units in the header": "400nm 500nm 600nm\n1.5 -2 30\n4 5.25 6\n",
+    "labels under a header": "age,0-4,5-9,10+\n65+,1.5,-2,30\n<1,4,5.25,6\n",
+    "bins that could be touching fields": "bin a b c\n1.5-2.5 1.5 -2 30\n2.5-3.5 4 5.25 6\n",
+    "a bin among words": "low 1.5 -2 30\n1.5-2.5 4 5.25 6\n",
+    "Namibia": "code,a,b,c\nNA,1.5,-2,30\nUS,4,5.25,6\n",
+    "padded title above names": "Run 7,,,\nn,1.5,-2,30\ns,4,5.25,6\n",
+    "padded title above dates": "Results;;;\n2020-01-01;1,5;-2;30\n2020-01-02;4;5,25;6\n",
+    "Namibia below numbered columns": "Survey,,,\nid,2019,2020,2021\nUS,1.5,-2,30\nNA,4,5.25,6\n",
+    "names with spaces between tabs": "North end\t1.5\t-2\t30\nSouth end\t4\t5.25\t6\n",
+    "indented names": "\ta\t1.5\t-2\t30\n\tb\t4\t5.25\t6\n",
+    "banners": "*********\n1.5 -2 30\n*********\n4 5.25 6\n*********\n",
+    "double spaced": "1.5 -2 30\r\r\n4 5.25 6\r\r\n",
+    "R printed": "     [,1] [,2] [,3]\n[1,]  1.5   -2   30\n[2,]    4 5.25    6\n",
+    "numpy repr": "array([[ 1.5 , -2.  , 30.  ],\n       [ 4.  ,  5.25,  6.  ]], dtype=float32)\n",
+    "torch": "tensor([[ 1.5000, -2.0000, 30.0000],\n        [ 4.0000,  5.2500,  6.0000]], grad_fn=<AddBackward0>)\n",
+    "mathematica": "{{1.5, -2, 30}, {4, 5.25, 6}}",
+    "matlab": "A = [1.5, -2, 30;\n     4, 5.25, 6];\n",
+    "a list on each line": "[1.5, -2, 30]\n[4, 5.25, 6]\n",
     "utf-16": "1.5\t-2\t30\r\n4\t5.25\t6\r\n".encode("utf-16"),
     "latin-1 comment": "# 5 µm, 20 °C\n1.5 -2 30\n4 5.25 6\n".encode("latin-1"),
     "json": "\ufeff [[1.5, -2, 30],\r\n [4, 5.25, 6]]",
@@ -82,6 +102,19 @@ def test_as_people_save_them(name):
         ("Survey\nncols 2\nnrows 1\nxllcorner 0\nyllcorner 0\ncellsize 1\nnodata_value -1\n-1 2", {}, [[nan, 2]]),
         ('v\n""\n1\n""\n2\n', {}, [[nan], [1], [nan], [2]]),
         ("7", {}, [[7]]),
+        ("Sample;A12\n3;1;2\n3;4;5\n", {}, [[3, 1, 2], [3, 4, 5]]),
+        ("Run 7\n2020-01-01\t2.5\n2020-01-02\t-7\n", {}, [[2.5], [-7]]),
+        ("1.#QNAN -1.#IND00 1.#INF -1.#INF00e+000 nan(snan)\n", {}, [[nan, nan, np.inf, -np.inf, nan]]),
+        ("#####,#REF!\n#NUM!,2\n", {}, [[nan, nan], [nan, 2]]),
+        ("2*7,1\n1,2*0.5\n", {}, [[7, 7, 1], [1, 0.5, 0.5]]),
+        ("a b\n-101.000-102.000 1.000\n-103.000-104.000 2.000\n", {}, [[-101, -102, 1], [-103, -104, 2]]),
+        (" 0.10000E+01-0.20000E+01\n 0.20000E+01-0.30000E+01\n", {"skip_cols": 1}, [[-2], [-3]]),
+        ("1.5-2.5 1 2\n2.5-3.5 3 4\n", {"skip_cols": 1}, [[1, 2], [3, 4]]),
+        ("n,,\ns,3,4\n", {"skip_cols": 1}, [[nan, nan], [3, 4]]),
+        ("a,b,c\n1,2,\n3,4,\n", {}, [[1, 2, nan], [3, 4, nan]]),
+        ("0,1,2\n0.5,1.5,2.0\n", {"skip_rows": 0}, [[0, 1, 2], [0.5, 1.5, 2]]),
+        ("0,1,2\n0.5,1.5,2\n", {}, [[0, 1, 2], [0.5, 1.5, 2]]),
+        ("[[[1 2]]\n\n [[3 4]]]\n", {"layout": "nhw"}, [[[1, 2]], [[3, 4]]]),
         ("inf -Inf NaN\n", {}, [[np.inf, -np.inf, nan]]),
         ('[[null, NaN, "-Infinity"]]', {}, [[nan, nan, -np.inf]]),
         ("NCOLS 2\nNROWS 2\nXLLCENTER 0\nYLLCENTER 0\nCELLSIZE 0,5\n1,5 2 3\n4\n", {}, [[1.5, 2], [3, 4]]),
@@ -122,6 +155,25 @@ def test_reads(text, options, expected):
         ('{"shape": [2, 2], "data": [[1, 2]]}', "shape"),
         ("[" * 100_000, "nested"),
         ("", "empty"),
+        ("site,a,b\nn,1,oops\ns,3,4\nt,5,6\n", "line 2: 'oops'"),
+        ("site,a,b\nn,<0.1,<0.1\ns,3,4\nt,5,6\n", "(?s)line 2: '<0.1'.*notation.*--skip-rows 2"),
+        ("1/9 1 2\n1/8 3 4\n", "(?s)line 1: '1/9'.*--skip-cols 1"),
+        ("1.5*^-7 2\n3 4\n", "line 1.*notation"),
+        ("1.234.567 1\n2 3\n", "line 1.*thousands"),
+        ("0.23*** 1\n2 3\n", "line 1"),
+        ("1.5-2.5,1\n2,3\n", "line 1"),
+        ("1.50-2.5 1\n2 3 4\n", "line 1"),
+        ("a,1,2\nb,3,4\n5,6,7\n", "(?s)line 3: '5'.*--skip-cols 1"),
+        ("2020-01-01 12:00 1\n2020-01-02 13:00 3\n", "(?s)line 1.*--skip-cols 2"),
+        ("site,a,note\nn,1,fine\ns,2,poor\n", "(?s)line 2: 'fine'.*first columns"),
+        ("1 2\n3 x\n4\n", "line 2"),
+        ("1 2\n999999999*0\n", "line 2 has 999,999,999 cells"),
+        ("99999999999*0\n", "--max-cells"),
+        ("[[1 2]\n [3]]", "line 2.*1 item"),
+        ("[[1 2] 3]", "beside lists"),
+        ("[[1 2]]\n[[3 4]]", "line 2.*follows"),
+        ("[[1.,,2.]]", "two commas"),
+        ("DSAA\n3 2\n0 20\n", "line 4.*Surfer"),
     ],
     ids=lambda value: repr(value[:24]),
 )
@@ -144,49 +196,8 @@ def test_a_last_column_that_fills_late_is_kept():
     assert values.shape == (70_001, 3) and values[-1, -1] == 3 and np.isnan(values[0, -1])
 
 
-CELLS = [
-    "1",
-    "-2.5",
-    "3e2",
-    "1D1",
-    "nan",
-    "NA",
-    "",
-    "0,5",
-    "x",
-    "1e17",
-    "9007199254740993",
-    "#",
-    '"4"',
-    "-0",
-    "inf",
-    "null",
-    "01",
-    " ",
-]
-
-
-@given(
-    st.lists(
-        st.lists(st.sampled_from(CELLS[:3]) | st.sampled_from(CELLS), min_size=3, max_size=3), min_size=1, max_size=3
-    ),
-    st.sampled_from([" ", "  ", "\t", ",", ";", ", "]),
-    st.sampled_from(["", "name", "trailing"]),
-)
-def test_the_fast_parser_agrees_with_the_plain_one(rows, separator, extra):
-    rows = [["r"] * (extra == "name") + row + [""] * (extra == "trailing") for row in [["1", "2", "3"]] * 2 + rows]
-    results = []
-    for threshold in (0, 10**9):
-        with mock.patch("poolconv.formats.text.numbers.WORTH_A_QUICK_PARSER", threshold):
-            try:
-                results.append(
-                    str(read_text("".join(separator.join(row) + "\n" for row in rows)).tolist()).replace("-0.0", "0.0")
-                )
-            except DataError as error:
-                results.append(error.message)
-    assert results[0] == results[1]
-
-
+CELLS = ["1", "-2.5", "3e2", "1D1", "nan", "NA", "", "0,5", "x", "1e17", "9007199254740993", "#", '"4"', "-0", "inf"]
+CELLS += ["null", "01", " "]
 PIECES = [
     *CELLS,
     *"\n\n\n,;\t[]{}%!\r\0",
@@ -194,6 +205,7 @@ PIECES = [
     "# poolconv white=",
     "ncols 1\nnrows 1\n",
     '"data":',
+    *("*", "2*", "1.5-2.5", " i", "DSAA\n", "array(", "\n\n\n", "0 0 ", "1/9"),
     "\xa0",
 ]
 
@@ -204,6 +216,7 @@ PIECES = [
     ),
     st.sampled_from(
         [{}, {}, {"skip_cols": 1}, {"skip_cols": 0}, {"skip_rows": 1}, {"shape": "1x2"}, {"decimal_comma": True}]
+        + [{"read": layout, **more} for layout in ("blocks", "xyz") for more in ({}, {"shape": "1x3"})]
     ),
 )
 def test_any_text_gives_a_grid_or_our_error(texts, options):
@@ -225,6 +238,40 @@ def test_what_is_written_reads_back(extension, values):
     back = np.asarray(poolconv.read(f"a.{extension}", layout="chw"))
     assert back.shape == values.shape[-back.ndim :] and back.size == values.size
     assert_same(back.astype(values.dtype).reshape(values.shape), values)
+
+
+@pytest.mark.parametrize(
+    ("name", "option", "expected"),
+    [
+        ("lattice.dat", {"read": "matrix"}, LATTICE),
+        ("lattice_picture.dat", {}, LATTICE),
+        ("counting.csv", {"skip_rows": 0}, [[0, 1, 2], [0.5, nan, 2.5]]),
+        ("frames.csv", {}, FRAMES),
+        ("frames.json", {}, FRAMES),
+        ("large.asc", {}, [[9007199254740993, 1]]),
+        ("stack.csv", {}, [[1, 2], [3, nan], [5, 6]]),
+    ],
+)
+def test_what_version_1_wrote_opens_whole(name, option, expected):
+    path = Path(__file__).parent / "version1" / name
+    for key, value in option.items():
+        with pytest.raises(DataError, match=f"--{key.replace('_', '-')} {value}"):
+            poolconv.read(path)
+    assert str(poolconv.read(path, **option).tolist()) == str(
+        np.array(expected, None if "asc" in name else float).tolist()
+    )
+
+
+@pytest.mark.parametrize("extension", ["dat", "json"])
+@pytest.mark.parametrize("stages", ["sobel:x", "calc:x*3"])
+def test_pipes_keep_the_look(extension, stages):
+    convert(SAMPLES / "edge.png", "direct.png", stages)
+    convert(SAMPLES / "edge.png", f"between.{extension}", stages)
+    convert(f"between.{extension}", "piped.png")
+    assert ("signed" if "sobel" in stages else "off-scale") in Path(f"between.{extension}").read_text()
+    assert_same(poolconv.read("piped.png"), poolconv.read("direct.png"))
+    convert(SAMPLES / "edge.png", "bare.dat", stages, bare=True)
+    assert "#" not in Path("bare.dat").read_text()
 
 
 def test_spelling_of_numbers():

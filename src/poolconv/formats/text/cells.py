@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
+import math
 import re
-from enum import Enum, auto
+from enum import IntEnum, auto
 from typing import NamedTuple
 
-from poolconv.formats.text.numerals import plain_floats, standard_spelling, to_float
+from poolconv.formats.text.numerals import plain_floats, standard_spelling
 
 # A spreadsheet's #N/A, #DIV/0! and ##### are cells, and a % sign after a number is no comment either.
 _SHEET_ERROR = r"#(?:NAME\?|[A-Z/0]{3,5}!)"
-_HASH = rf'(?!(?:#N/A|{_SHEET_ERROR})(?:[\s,;"]|$)|#{{3,}}[,;\t]-?\d)#'
+_HASH = rf'(?!(?:#N/A|{_SHEET_ERROR})(?:[\s,;"]|$)|#{{3,}}[,;\t][-\d#])#'
 _COMMENT_LINE = rf'\s*"?(?:{_HASH}|[%!])'
-_AFTER_A_CELL = r"(?i:(?<=[\d.*])|(?<=nan|inf)|(?<=na)|(?<=\(ind\)))"
+_AFTER_A_CELL = r"(?i:(?<=[\d.*])|(?<=nan|inf)|(?<=na|\d\")|(?<=\(ind\)))"
 _END_COMMENT = rf"{_AFTER_A_CELL}[,;]?\s*((?<=\s)(?:{_HASH}|!|%\s*[^\W\d])|#(?=\s))"
 
 _LOST_VALUE = rf"\*+|#{{3,}}|{_SHEET_ERROR}"
@@ -29,7 +30,7 @@ _RANGE = r"(-?\d+(?:\.\d+)?)(?:[-\N{EN DASH}](-?\d+(?:\.\d+)?)|\+)"
 _R_INDEX = r"\[\d*,\d*\]"
 
 
-class Kind(Enum):
+class Kind(IntEnum):
     MISSING = auto()  # empty, or a word such as NA
     NUMBER = auto()  # a plain one, or the stars or spreadsheet error that stand in its place
     FORTRAN = auto()  # 0.12-101, 3*0.5 or -101.000-102.000
@@ -114,9 +115,8 @@ def is_stars(line: str) -> bool:
 
 
 def kind_of(cell: str, may_touch: bool) -> Kind:
-    value = to_float(cell, decimal_comma=True)
-    if value is not None:
-        return Kind.NUMBER if value == value else Kind.MISSING
+    if values := plain_floats([cell]) or plain_floats([standard_spelling(cell).replace(",", ".")]):
+        return Kind.MISSING if math.isnan(values[0]) else Kind.NUMBER
     if is_lost_value(cell):
         return Kind.NUMBER
     if not begins_like_number(cell) and not cell.startswith(("NaN", "Inf", "-Inf", "+Inf", "*")):
@@ -130,14 +130,18 @@ def kind_of(cell: str, may_touch: bool) -> Kind:
 
 def kinds_of(cells: list[str], may_touch: bool) -> list[Kind]:
     values = plain_floats(cells[1:])
-    if values is None or not cells:
-        return [kind_of(cell, may_touch) for cell in cells]
-    number, missing = Kind.NUMBER, Kind.MISSING
-    return [kind_of(cells[0], may_touch), *(number if value == value else missing for value in values)]
+    if cells and values is not None and not math.isnan(sum(values)):  # the usual row, and a quick one
+        return [kind_of(cells[0], may_touch)] + [Kind.NUMBER] * len(values)
+    return [kind_of(cell, may_touch) for cell in cells]
 
 
 def begins_like_number(cell: str) -> bool:
     return bool(re.match(_NUMBER_START, cell))
+
+
+def first_like_a_number(cells: list[str]) -> str | None:
+    found = re.search(rf"\n({_NUMBER_START}.*)", "\n" + "\n".join(cells))
+    return found[1] if found else None
 
 
 def is_range(cell: str) -> bool:

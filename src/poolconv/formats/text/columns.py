@@ -26,9 +26,18 @@ class Columns:
         if width != self.width:
             raise wrong_width(line, width, self.first_line, self.width, cells_above // self.width)
 
-    def see_filled(self, ever: bytes, always: bytes) -> None:
-        self.ever_filled |= _as_set(ever)
-        self.always_filled &= _as_set(always)
+    def see_row(self, filled: bytes) -> None:
+        columns = _as_set(filled)
+        self.ever_filled |= columns
+        self.always_filled &= columns
+
+    def see_rows(self, filled: Array | None) -> None:
+        """With None, every cell is filled."""
+        if filled is None:
+            self.see_row(b"\1" * self.width)
+        else:
+            self.ever_filled |= _as_set(filled.reshape(-1, self.width).any(0).tobytes())
+            self.always_filled &= _as_set(filled.reshape(-1, self.width).all(0).tobytes())
 
     def realign(self, cells: list[str], line: int) -> list[str] | None:
         """A row whose tabs only line its numbers up, spread over the columns that the rows above it use."""

@@ -19,12 +19,14 @@ from poolconv.formats.text.cells import (
     split_cells,
     without_comment,
 )
+from poolconv.formats.text.numerals import plain_floats
 from poolconv.formats.text.runs import Run
 from poolconv.settings import Settings
 
 _ENOUGH_ROWS = 40
 _ENOUGH_CHARACTERS = 10_000
 _LONGEST_PREAMBLE = 10  # times as much, since lines that begin with a word may be settings or named rows
+_MOST_LINES = 20_000
 _MOST_RUNS = 32
 _MOST_RUNS_OF_LONG_ROWS = 4
 _TOKEN = r'[^\s,;"]+'
@@ -57,6 +59,7 @@ class Sample(NamedTuple):
     lines: list[tuple[int, str]]  # those with more than a comment or separators
     numeric: list[str]  # those of them that are numbers alone, whatever separates them
     cut: set[int]  # lines of which only the beginning is here
+    gave_up_at: int = 0  # the line at which the search for rows was abandoned
 
 
 def take_sample(runs: Iterator[Run], skip_rows: int) -> Sample:
@@ -77,16 +80,19 @@ def take_sample(runs: Iterator[Run], skip_rows: int) -> Sample:
             sample.lines.append((number, line))
             if run.is_cut:
                 sample.cut.add(number)
-            kinds = kinds_of(tokens, may_touch=True)
-            if kinds and READABLE.issuperset(kinds) and not is_stars(line):
+            kinds = {Kind.NUMBER} if plain_floats(tokens) else set(kinds_of(tokens, may_touch=True))
+            if kinds and kinds <= READABLE and not is_stars(line):
                 sample.numeric.append(line)
                 rows, characters = rows + 1, characters + len(line)
-            elif kinds.count(Kind.NAME) < len(kinds):
+            elif kinds - {Kind.NAME}:
                 rows, characters = rows + 0.5 / _LONGEST_PREAMBLE, characters + len(line) / _LONGEST_PREAMBLE
+            if len(sample.lines) == len(sample.numeric) == 3 and _has_no_head(sample.numeric):
+                return sample
             if rows >= _ENOUGH_ROWS or (characters > _ENOUGH_CHARACTERS and len(sample.lines) > 2):
                 return sample
-        if len(sample.runs) >= (_MOST_RUNS_OF_LONG_ROWS if sample.cut and rows else _MOST_RUNS):
-            break
+        most_runs = _MOST_RUNS_OF_LONG_ROWS if sample.cut and rows else _MOST_RUNS
+        if len(sample.runs) >= most_runs or len(sample.lines) > _MOST_LINES:
+            return sample._replace(gave_up_at=run.line + run.text.count("\n"))
     return sample
 
 
@@ -105,10 +111,17 @@ def _punctuation(sample: Sample, decimal_comma: bool) -> Dialect:
     telling = sample.numeric or [line for _, line in sample.lines if not lines]
     if not telling:
         telling = list(filter(None, map(_numeric_tail, lines[-_ENOUGH_ROWS:])))[-3:]
+        telling = [tail for tail in telling if tail[0] == telling[-1][0]]  # a title's number follows a space
         if all(line.startswith("\t") for line in lines[-3:]):
             telling = [tail.replace("\t", " ") for tail in telling]  # tabs that indent names separate nothing
     separator = _separator(telling or lines[-1:], decimal_comma)
     return Dialect(separator) if separator else _with_fields([line.rstrip() for line in lines])
+
+
+def _has_no_head(lines: list[str]) -> bool:
+    """Whether more lines could change nothing: there is no header of numbers, and no tabs to make sense of."""
+    first = lines[0].lstrip(" -")
+    return first[:1].isdigit() and not first.startswith(("0,", "0;")) and not any("\t" in line for line in lines)
 
 
 def _tokens(line: str) -> list[str]:
@@ -128,7 +141,7 @@ def _numeric_tail(line: str) -> str:
 
 
 def _separator(lines: list[str], decimal_comma: bool) -> str | None:
-    if all(len(line.split(None, 1)) > 1 and not set(line.rstrip()[:-1]) & set(",;") for line in lines):
+    if all(len(line.split(None, 1)) > 1 and not any(mark in line.rstrip()[:-1] for mark in ",;") for line in lines):
         lines = [line.rstrip(",;") for line in lines]
     text = "\n".join(lines)
     if ";" in text:
@@ -151,6 +164,9 @@ def _with_fields(lines: list[str]) -> Dialect:
     if len(set(map(len, rows))) != 1:
         return Dialect()
     length = len(rows[0])
-    ends = {found.end() for row in rows for found in re.finditer(r"\d(?=[-* ])", row[:2000])}
+    ends = {found.end() for row in rows for found in re.finditer(r"\d(?=[-* NI])", row[:2000])}
+    shortest = min((len(number) for row in rows for number in re.findall(r"\d\.\d*", row[:2000])), default=3)
     field = math.gcd(*(length - end for end in ends))
-    return Dialect(field=field, length=length) if field > 2 else Dialect()
+    if field and math.gcd(field, length) >= shortest:  # unless the first field is of another width
+        field = math.gcd(field, length)
+    return Dialect(field=field, length=length) if field >= max(shortest, 3) else Dialect()

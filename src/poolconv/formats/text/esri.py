@@ -60,7 +60,7 @@ def parse_header(head: str, lines: int) -> tuple[tuple[int, int], Meta, int]:
 
 
 def write(grid: Grid, output: Output) -> None:
-    spec = grid.frames[0].spec
+    spec = grid.spec
     if spec.channels > 1:
         raise DataError(f"there are {spec.channels} channels, and asc holds one", "add gray or channel:N")
     geo = position_or_index(grid, output)
@@ -83,6 +83,8 @@ def write(grid: Grid, output: Output) -> None:
     }
     output.file.write("".join(f"{key} {show_number(value)}\n" for key, value in header.items()).encode())
     output.file.write(f"NODATA_value {nodata}\n".encode())
+    if plane[0, 0] == math.inf:
+        output.file.write(b" ")  # GDAL takes a line that begins with a letter for part of the header
     write_rows(output.file, plane, b" ", decimals, nodata.encode())
 
 

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import re
+
 from poolconv.errors import DataError, counted, excerpt
 from poolconv.formats.text.cells import READABLE, Kind, Line, begins_like_number
 from poolconv.formats.text.numerals import to_float
 
 READ_AS_BLOCKS = "--read blocks makes each block of rows a frame"
+_THOUSANDS = r"-?[1-9]\d{0,2}([,.'\xa0\u202f])\d{3}(?:\1\d{3})*(?:[.,]\d+)?"
 _LONGEST_HEADING = 5  # lines of numbers, such as a size and an origin
 
 
@@ -22,8 +25,19 @@ def not_numbers(line: Line, skipped: int, at_top: bool, width: int | None) -> Da
     faulty = faulty or [index for index, cell in enumerate(line.cells) if "," in cell]
     if not faulty:
         return DataError(f"line {line.number}: {quoted(line.text)} is not a row of numbers")
-    cell, kind = line.cells[faulty[0]], line.kinds[faulty[0]]
-    if "," in line.text and all(to_float(part, decimal_comma=True) is not None for part in cell.split()):
+    # Names before the numbers may be meant as such, so a fault after them is the one to report.
+    leading = sum(place == index for place, index in enumerate(faulty))
+    culprit = (
+        faulty[leading] if leading < len(faulty) and line.kinds[0] is Kind.NAME and line.width == width else faulty[0]
+    )
+    cell, kind = line.cells[culprit], line.kinds[culprit]
+    if re.fullmatch(_THOUSANDS, cell):
+        return DataError(
+            f"line {line.number}: {quoted(cell)} may have marks between its thousands",
+            "save the file without them" + ("; for decimal commas, say --decimal-comma" if "," in cell else ""),
+        )
+    has_spare_commas = "," in line.text and ";" not in line.text.rstrip().rstrip(";")
+    if has_spare_commas and all(to_float(part, decimal_comma=True) is not None for part in cell.split()):
         return DataError(
             f"line {line.number}: the commas in {quoted(line.text)} may separate cells or mark decimals",
             "if they are decimal commas, say so with --decimal-comma",
@@ -31,11 +45,11 @@ def not_numbers(line: Line, skipped: int, at_top: bool, width: int | None) -> Da
     hints = ["write it as a plain number" if kind is Kind.UNREAD else "correct it"]
     if at_top:
         hints.append(f"if the line is a heading, leave it out with --skip-rows {line.number}")
-    if faulty[-1] == len(faulty) - 1 < len(line.cells) - 1 and line.width == width:
+    if len(faulty) == leading < len(line.cells) and line.width == width:
         hints.append(f"if the rows begin with names, leave those out with --skip-cols {skipped + len(faulty)}")
-    elif faulty[0] and line.has_word and not begins_like_number(cell):
+    elif culprit and line.has_word and not begins_like_number(cell):
         hints.append("only the first columns may hold text")
-    if line.has_word and not faulty[0] and not set(line.text) & set(",;"):
+    if line.has_word and not culprit and not set(line.text) & set(",;"):
         hints.append(f"if it is the title of a block, {READ_AS_BLOCKS}")
     problem = "is not a number in a notation that poolconv reads" if kind is Kind.UNREAD else "is not a number"
     return DataError(f"line {line.number}: {quoted(cell)} {problem}", "; ".join(hints))

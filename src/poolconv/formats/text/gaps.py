@@ -21,10 +21,6 @@ class Gaps(NamedTuple):
         index = np.searchsorted(self.cells, row * width, "right") - 1
         return int(self.line[index] + row - self.cells[index] // width)
 
-    def with_bare_rows(self, width: int) -> Gaps:
-        """Once the lines of separators have become rows."""
-        return self._replace(cells=self.cells + np.cumsum(self.bare) * width, blank=self.blank - self.bare)
-
 
 class GapCounter:
     """Any line that it is not told about is blank."""

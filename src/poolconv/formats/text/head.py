@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import NamedTuple, NoReturn
 
 from poolconv.errors import DataError
 from poolconv.formats.text import names
@@ -27,15 +27,17 @@ class Head(NamedTuple):
 def find_head(sample: Sample, dialect: Dialect, settings: Settings, is_own: bool) -> Head:
     """`is_own` says that poolconv wrote the file, which then has no header of numbers."""
     lines = _lines(sample, dialect, settings.skip_cols or 0)
-    start, row_names = _first_numbers(lines, dialect, settings)
+    start, row_names = _first_numbers(lines, dialect, settings) or _refuse(lines, sample, settings.skip_cols or 0)
     skipped, width = settings.skip_cols or int(bool(row_names)), lines[start].after(bool(row_names)).width
     width += bool(row_names)
     top = _first_row(lines, start, width, names_in=int(bool(row_names)) if skipped else None)
     above, first = lines[:top], lines[top]
     header = above[-1] if above and len(above[-1].cells) == width else None
     notes = _check_titles(above, None if settings.read == "blocks" else width, dialect, row_names, skipped)
-    if top < start and skipped and not header:
+    if top < start and skipped and not (header and all(header.cells[1:])):
         notes.append(f"line {first.number} has a name and no numbers; it was read as a row of missing cells")
+    elif skipped and header and not any(header.cells[1:]) and header.number + 1 == first.number:
+        notes.append(f"line {header.number} has a name and no numbers; it was left out as a title")
     if dialect.separator and not (header or is_own or skipped or settings.skip_rows is not None):
         notes += _check_numbered_header(lines[top:], dialect)
     named = bytes(map(bool, header.cells[bool(row_names) :])) if header else b""
@@ -53,7 +55,7 @@ def _lines(sample: Sample, dialect: Dialect, skip_cols: int) -> list[Line]:
     return [line for line in lines if line.cells]
 
 
-def _first_numbers(lines: list[Line], dialect: Dialect, settings: Settings) -> tuple[int, RowNames | None]:
+def _first_numbers(lines: list[Line], dialect: Dialect, settings: Settings) -> tuple[int, RowNames | None] | None:
     """The index of the first row with numbers in it, and what its first column is."""
     starless = [line for line in lines if not is_stars(line.text)]
     plain = [line for line in starless if line.is_numbers()]
@@ -63,7 +65,7 @@ def _first_numbers(lines: list[Line], dialect: Dialect, settings: Settings) -> t
         wide = [line for line in named if len(line.cells) == width or (not plain and sum(map(bool, line.cells)) > 2)]
         has_titles = settings.read == "blocks" and any(line.kinds[0] is Kind.NUMBER for line in plain)
         start = top = lines.index(plain[0] if has_titles else min(plain[:1] + wide[:1]))
-        if lines[start].cells[0]:
+        if lines[start].cells[0].lower() not in names.CORNERS:
             top = _first_row(lines, start, width, names_in=1, only_below_header=lines[start].is_numbers())
         rows = [line for line in lines[start:] if line.is_numbers() or (line.is_numbers(after=1) and not has_titles)]
         rows = lines[top:start] + rows
@@ -72,17 +74,20 @@ def _first_numbers(lines: list[Line], dialect: Dialect, settings: Settings) -> t
             return max(start, top + headers), row_names
     if plain:
         return lines.index(plain[0]), None
-    if lines and is_stars(lines[-1].text) and not named:
-        return len(lines) - 1, None
-    raise _no_rows(starless, settings.skip_cols or 0)
+    return (len(lines) - 1, None) if lines and is_stars(lines[-1].text) and not named else None
 
 
-def _no_rows(lines: list[Line], skipped: int) -> DataError:
-    numbered = [line for line in lines if _NUMBERLIKE & set(line.kinds)]
+def _refuse(lines: list[Line], sample: Sample, skipped: int) -> NoReturn:
+    """Says why no rows were found."""
+    numbered = [line for line in lines if _NUMBERLIKE & set(line.kinds) and not is_stars(line.text)]
     for line in numbered:
         if line.width == numbered[-1].width or not line.has_word:
-            return not_numbers(line, skipped, at_top=line is not numbered[-1], width=line.width)
-    return DataError("there are no rows of numbers in it")
+            raise not_numbers(line, skipped, at_top=line is not numbered[-1], width=line.width)
+    if sample.gave_up_at:
+        raise DataError(
+            f"there are no rows of numbers up to line {sample.gave_up_at}", "--skip-rows N leaves out a long heading"
+        )
+    raise DataError("there are no rows of numbers in it")
 
 
 def _first_row(lines: list[Line], start: int, width: int, names_in: int | None, only_below_header: bool = False) -> int:
@@ -95,9 +100,9 @@ def _first_row(lines: list[Line], start: int, width: int, names_in: int | None, 
         elif names_in is None or any(line.cells[names_in:]):
             is_row = False
         else:  # spreadsheets pad a title with separators as well
-            is_wordier = " " in line.text.strip() and " " not in lines[start].text.strip()
-            may_be_row = line.number + 1 == lines[start].number and not is_wordier and not only_below_header
-            is_row = may_be_row or (bool(headers) and len(headers[-1].cells) > 1)
+            is_below_header = bool(headers) and len(headers[-1].cells) > 1
+            adjoins = line.number + 1 == lines[start].number and not only_below_header
+            is_row = is_below_header or (adjoins and names.are_alike(line.text, lines[start].text))
         if not is_row:
             break
         start -= 1

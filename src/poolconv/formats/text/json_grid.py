@@ -11,6 +11,7 @@ from poolconv.deferred import Array, np
 from poolconv.errors import DataError, excerpt
 from poolconv.formats.arrays import exact_numbers, result_shape, rounds_as_float
 from poolconv.formats.saving import Output
+from poolconv.formats.text import large_json
 from poolconv.formats.text.marks import STORED_LOOKS, Appearance
 from poolconv.formats.text.numerals import printed_rows, to_float
 from poolconv.formats.text.write import channel_strips
@@ -18,6 +19,7 @@ from poolconv.model.grid import Grid
 from poolconv.model.spec import EXACT_FLOAT64, LARGEST_WHITE
 from poolconv.settings import Settings
 
+_LARGEST_PARSED_WHOLE = 1 << 20  # characters
 _AXES = {2: "hw", 3: "chw", 4: "nchw"}
 _NOT_FINITE = (b"null", b'"Infinity"', b'"-Infinity"')
 
@@ -26,7 +28,11 @@ class InvalidError(DataError):
     """The text is not JSON at all."""
 
 
-def parse(text: str, settings: Settings) -> Grid:
+def parse(texts: list[str], settings: Settings) -> Grid:
+    found = large_json.parse(texts) if sum(map(len, texts)) > _LARGEST_PARSED_WHOLE else None
+    if found and not _facts(found[0])["data"]:
+        return _grid(_facts(found[0]), found[1], settings)
+    text = "".join(texts)
     try:
         document = orjson.loads(text)
     except orjson.JSONDecodeError:
@@ -38,6 +44,10 @@ def parse(text: str, settings: Settings) -> Grid:
         values = exact_numbers(
             values, {i: cell for i, cell in enumerate(cells) if type(cell) is int and rounds_as_float(cell)}
         )
+    return _grid(facts, values, settings)
+
+
+def _grid(facts: dict[str, Any], values: Array, settings: Settings) -> Grid:
     shape, axes, white = facts.get("shape", list(values.shape)), facts.get("axes"), facts.get("white")
     axes = axes.strip().lower() or None if isinstance(axes, str) else axes
     if not isinstance(shape, list) or [to_float(str(size)) for size in shape] != list(values.shape):

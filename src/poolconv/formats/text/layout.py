@@ -61,7 +61,7 @@ def _refuse_points(table: Table) -> None:
 
 
 def _refuse_blocks(table: Table) -> None:
-    gaps, width = table.gaps, table.floats.shape[1]
+    gaps, width = table.gaps, table.width
     if len(gaps.cells) < 3:
         return
     splits = _are_wide(gaps)
@@ -73,8 +73,7 @@ def _refuse_blocks(table: Table) -> None:
         if len(heights) < 3 or heights[0] < 2 or (heights[:-1] != heights[0]).any() or heights[-1] > heights[0]:
             return
     hint = f"{READ_AS_BLOCKS}; {_AS_MATRIX}"
-    first = table.floats[: heights[0]]
-    if width > 2 and (lattice_size(first) or (first[:, :2] == first[0, :2]).all(0).any()):
+    if width > 2:
         hint += "; --read xyz takes them for x y z points"
     raise DataError(f"line {table.line_of(heights[0])} begins the second of {len(heights):,} blocks of rows", hint)
 
@@ -95,6 +94,9 @@ def _as_blocks(table: Table, appearance: Appearance, settings: Settings) -> Grid
     kinds = [gaps.blank > 1, _are_wide(gaps), gaps.blank > 0, gaps.worded > 0, gaps.blank + gaps.worded > 0]
     ways = [_sizes(gaps, splits) for splits in kinds if splits[1:-1].any()] or [np.array([values.size])]
     sizes = next((sizes for sizes in ways if (sizes == sizes[0]).all()), ways[0])
+    if (sizes == sizes[0]).all():
+        return appearance.grid(shaped(values, (len(sizes), 1), settings.shape), "chw")._replace(meta=Meta())
+    # Unequal blocks are a mistake or an unfinished file, but --frame may pick equal ones among them.
     starts = (np.cumsum(sizes) - sizes) // values.shape[1]
     first, last = (settings.frame,) * 2 if isinstance(settings.frame, int) else settings.frame or (1, len(sizes))
     for index in range(first, min(last, len(sizes))):

@@ -27,10 +27,7 @@ class Appearance(NamedTuple):
     look: Look = "plain"
 
     def grid(self, values: Array, layout: str | None) -> Grid:
-        grid = from_array(values, layout, self.white, self.alpha)
-        if self.look == "plain":
-            return grid
-        return grid._replace(frames=[each._replace(spec=each.spec._replace(look=self.look)) for each in grid.frames])
+        return from_array(values, layout, self.white, self.alpha, look=self.look)
 
 
 def picture_line(spec: Spec) -> str:

@@ -12,7 +12,7 @@ from poolconv.formats.text.cells import (
     Kind,
     Line,
     are_bins,
-    begins_like_number,
+    first_like_a_number,
     is_range,
     is_stars,
     kind_of,
@@ -21,6 +21,7 @@ from poolconv.formats.text.faults import quoted
 
 _INDEX_HEADERS = ("", "rownames", "row.names", "unnamed: 0")
 _LABEL_HEADERS = ("name", "names", "id", "index", "label", "row", "sample")
+CORNERS = _INDEX_HEADERS + _LABEL_HEADERS
 
 
 class RowNames(NamedTuple):
@@ -35,7 +36,7 @@ class RowNames(NamedTuple):
         if self is INDEX:
             return True
         # Most names show what they are by their first letter, or are dates.
-        doubtful = re.findall(rf"(?m)^(?![A-HJ-Za-hj-mo-su-z]|(?:{DATE_OR_TIME})$).+", "\n".join(cells))
+        doubtful = re.findall(rf"(?m)\n(?![A-HJ-MO-Za-hj-mo-su-z]|(?:{DATE_OR_TIME})$)(.+)", "\n" + "\n".join(cells))
         return all(map(self.admits, doubtful))
 
 
@@ -58,14 +59,25 @@ def is_title(line: Line, width: int | None) -> bool:
     return width not in (line.width, len(line.cells)) or 2 * numbers < width
 
 
+def are_alike(line: str, other: str) -> bool:
+    """Whether two lines begin with names of one pattern of capitals, letters, digits and punctuation."""
+
+    def pattern(text: str) -> str:
+        name = re.split(r"[,;\t]", text, maxsplit=1)[0].strip(' "')
+        return re.sub(r"\d+", "0", re.sub(r"[^\W\d]+", lambda word: "A" if word[0][0].isupper() else "a", name))
+
+    return pattern(line) == pattern(other)
+
+
 def left_out(what: str, text: str) -> str:
     return f"{what} was left out as names, though {quoted(text)} begins like a number"
 
 
 def numberlike_name(line: Line, width: int | None) -> str | None:
-    """The cell of a line that is left out which calls for a note: its first, or any if it is as wide as the rows."""
-    cells = line.cells if line.width == width else line.cells[:1]
-    return next(filter(begins_like_number, cells), None)
+    """The cell that calls for a note when its line is left out: the first, or any if the line is much like a row."""
+    is_like_a_row = line.width == width or 2 * line.kinds.count(Kind.NUMBER) > len(line.cells)
+    cells = line.cells if is_like_a_row else line.cells[:1]
+    return first_like_a_number(cells)
 
 
 def find_row_names(
@@ -91,6 +103,9 @@ def find_row_names(
 def _heads_an_index(above: list[Line], rows: list[Line], separator: str | None) -> bool:
     """Whether the line above the rows leaves room for a column of row names."""
     header = above[-1]
+    are_names = all(row.kinds[0] is Kind.NAME for row in rows) or counts_up([row.cells[0] for row in rows])
+    if not (are_names or header.text.lstrip().startswith('"') or is_title(header, None)):
+        return False  # it may be a row in a notation that is not read
     width = rows[0].width - all(not row.cells[-1] for row in rows)
     cells = header.cells[: len(header.cells) - (not header.cells[-1])]
     if len(cells) == width or len(header.cells) == len(rows[0].cells) == width + 1:
@@ -104,7 +119,8 @@ def _heads_an_index(above: list[Line], rows: list[Line], separator: str | None) 
     if all(row.text.lstrip().startswith('"') for row in rows) and not rows[0].text.rstrip().endswith('"'):
         return True
     all_quoted = header.text.lstrip().startswith('"') and header.text.count('"') == 2 * len(cells)
-    if len(cells) > 1 and (all_quoted or (separator and not any(" " in cell for cell in cells))):
+    are_unique = len({row.cells[0] for row in rows} - {""}) == len(rows)  # as R's row names must be
+    if len(cells) > 1 and (all_quoted or (separator and are_unique and not any(" " in cell for cell in cells))):
         return True
     if not counts_up([row.cells[0] for row in rows]):
         return False
@@ -123,12 +139,14 @@ def _is_header_of_numbers(first: Line, rest: list[Line]) -> bool:
     corner, column = first.cells[0].lower(), [row.cells[0] for row in rest]
     if not rest or not first.cells[1:]:
         return False
+    kinds = {row.kinds[0] for row in rest}
+    has_names = Kind.NAME in kinds and Kind.NUMBER not in kinds
     if corner:
-        return corner in _INDEX_HEADERS or (corner in _LABEL_HEADERS and not any(row.is_numbers() for row in rest))
+        return corner in _INDEX_HEADERS or (corner in _LABEL_HEADERS and has_names)
     if not all(column):
         return False
     names = [cell for cell in first.cells[1:] if cell]
-    if first.text.startswith('""') or all(row.kinds[0] is Kind.NAME for row in rest):
+    if first.text.startswith('""') or has_names:
         return True
     if (counts_up(names) and (names[0] == "0" or counts_up(column))) or (len(column) > 2 and counts_up(column)):
         return True

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from itertools import islice
 
 from poolconv.deferred import Array, np
 from poolconv.errors import DataError, counted
@@ -23,11 +24,12 @@ from poolconv.settings import Settings
 from poolconv.value_kinds import show_number
 
 _SPARSEST = 20  # cells for each point, beyond which unevenly spaced points are taken to be scattered
+_BYTES_THAT_GDAL_CHECKS = 1024
 _POINTS_AT_ONCE = 1 << 15
 
 
 def read(table: Table, settings: Settings) -> Grid:
-    width = table.floats.shape[1]
+    width = table.width
     if width < 3:
         raise DataError(
             f"line {table.line_of(0)} has {counted(width, 'cell')}, but a point needs x, y and a value",
@@ -46,7 +48,7 @@ def read(table: Table, settings: Settings) -> Grid:
     size = frames * x.length * y.length
     if frames > 1:
         check_cells(size * (width - 2), settings.max_cells, "the lattice of its points")
-    values = table.exact(first_column=2)[rows]
+    values = table.with_columns(np.arange(width) > 1).exact()[rows]
     notes = [] if is_even else ["its points are unevenly spaced, so their position was dropped"]
     if size > len(rows):
         values = cast(values[None], np.float64)[0]
@@ -72,7 +74,7 @@ def _places(table: Table, rows: Array, places: Array, size: int) -> tuple[int, A
     if _first_repeat(places) is None:
         return 1, places
     gaps = table.gaps
-    starts = gaps.cells[1:-1][gaps.blank[1:-1] > 1] // table.floats.shape[1]
+    starts = gaps.cells[1:-1][gaps.blank[1:-1] > 1] // table.width
     places = places + size * np.searchsorted(starts, rows, "right")
     if (repeat := _first_repeat(places)) is None:
         return len(starts) + 1, places
@@ -98,18 +100,41 @@ def _position(x: Ticks, y: Ticks) -> Position:
 
 
 def write(grid: Grid, output: Output) -> None:
-    geo, values = position_or_index(grid, output), collect(grid.frames[0])
+    """GDAL does not recognise a list with nan near its start, unless it has a header, at which gnuplot stumbles. Both
+    take absent points, so the missing ones are then left out, provided that the lattice still shows."""
+    geo, values, decimals = position_or_index(grid, output), collect(grid.frames[0]), output.settings.decimals
+    wanted = np.ones(values.shape[:2], bool)
+    if _has_early_word(_scans(geo, values, wanted, decimals)):
+        present = np.asarray(~np.isnan(values).all(2))
+        first = int(present[0].argmax())  # GDAL takes its step from the first two points
+        shows = present.any(0).all() and present.any(1).all() and present[0, first : first + 2].sum() == 2
+        if shows and not _has_early_word(_scans(geo, values, present, decimals)):
+            wanted = present
+        else:
+            output.file.write(b"x y z\n")
+    output.file.writelines(_scans(geo, values, wanted, decimals))
+
+
+def _has_early_word(scans: Iterator[bytes]) -> bool:
+    start = b""
+    while len(start) < _BYTES_THAT_GDAL_CHECKS and (scan := next(scans, b"")):
+        start += scan
+    return any(word in start[: _BYTES_THAT_GDAL_CHECKS + 2] for word in (b"nan", b"inf"))
+
+
+def _scans(geo: Geo, values: Array, wanted: Array, decimals: int | None) -> Iterator[bytes]:
+    """The lines of each row, after a blank one from the second row on."""
     rows, cols, _ = values.shape
     height = max(_POINTS_AT_ONCE // cols, 1)
     for start in range(0, rows, height):
-        part = values[start : start + height]
-        row, col = np.indices(part.shape[:2]).reshape(2, -1) + 0.5
-        x = _centres(geo.x0, col, geo.x_col, row + start, geo.x_row, rows + cols)
-        y = _centres(geo.y0, col, geo.y_col, row + start, geo.y_row, rows + cols)
-        cells = _lines(part.reshape(len(x), -1), output.settings.decimals)
-        lines = list(map(b" ".join, zip(_lines(np.stack([x, y], 1), None), cells, strict=True)))
-        scans = (b"\n".join(lines[first : first + cols]) + b"\n" for first in range(0, len(lines), cols))
-        output.file.write((b"\n" if start else b"") + b"\n".join(scans))
+        part = wanted[start : start + height]
+        row, col = np.nonzero(part)
+        x = _centres(geo.x0, col + 0.5, geo.x_col, row + start + 0.5, geo.x_row, rows + cols)
+        y = _centres(geo.y0, col + 0.5, geo.y_col, row + start + 0.5, geo.y_row, rows + cols)
+        places, cells = _lines(np.stack([x, y], 1), None), _lines(values[row + start, col], decimals)
+        lines = map(b" ".join, zip(places, cells, strict=True))
+        for index, count in enumerate(part.sum(1).tolist(), start):
+            yield (b"\n" if index else b"") + b"\n".join(islice(lines, count)) + b"\n"
 
 
 def _centres(origin: float, col: Array, per_col: float, row: Array, per_row: float, count: int) -> Array:

@@ -29,21 +29,32 @@ def parse(text: str, separator: str | None) -> Parsed | None:
         return None
     document = bytearray(" " + (text if separator else text.replace("\t", " ")), "ascii")
     codes = np.frombuffer(document, np.uint8)
-    found = _separated_cells(codes, ord(separator)) if separator else _spaced_cells(codes)
-    if found is None:
-        return None
-    ends, counts, filled = found
-    if not len(ends):
+    is_newline = codes == _NEWLINE
+    is_break = (codes == ord(separator or " ")) | is_newline
+    ends_number = np.zeros(len(codes) + -len(codes) % 64, bool)  # the places for JSON's commas
+    is_break[0] = True
+    np.greater(is_break[1:], is_break[:-1], out=ends_number[1 : len(codes)])
+    newlines = np.flatnonzero(is_newline)
+    counts, filled = _per_line(ends_number, newlines), None
+    total = counts.sum()
+    if separator and np.count_nonzero(is_break) - 1 > total:
+        breaks = np.flatnonzero(is_break)[1:]
+        cells = np.diff(np.searchsorted(breaks, newlines, "right"), prepend=0)
+        if (cells[counts == 0] > 1).any():  # a line of separators alone
+            return None
+        filled, counts = ends_number[breaks][np.repeat(counts > 0, cells)], np.where(counts, cells, 0)
+        codes[breaks] = _SPACE
+    if not total:
         return Parsed(np.empty(0), counts, None)
-    codes[ends] = _COMMA
-    codes[0], codes[ends[-1]] = b"[]"
+    codes += ends_number[: len(codes)].view(np.uint8) * (_COMMA - codes)
+    document[0], document[document.rindex(b",")] = b"[]"
     if gaps := "a" in text or "A" in text:
         document = document.replace(b"nan", b"null").replace(b"NaN", b"null").replace(b"NA", b"null")
     try:
         numbers = orjson.loads(document.replace(b"D", b"e") if "D" in text else document)
     except orjson.JSONDecodeError:
         return None
-    if len(numbers) != len(ends):
+    if len(numbers) != total:
         return None
     values = np.array(numbers, float) if gaps else np.frombuffer(struct.Struct(f"{len(numbers)}d").pack(*numbers))
     if (np.abs(values) >= EXACT_FLOAT64).any() and re.search(r"(?<![\d.])\d{16}", text):
@@ -54,30 +65,11 @@ def parse(text: str, separator: str | None) -> Parsed | None:
     return Parsed(values, counts, filled)
 
 
-def _spaced_cells(codes: Array) -> tuple[Array, Array, None]:
-    """Where each number ends, and how many each line has."""
-    is_newline = codes == _NEWLINE
-    is_blank = (codes == _SPACE) | is_newline
-    ends = np.flatnonzero(is_blank[1:] > is_blank[:-1])
-    ends += 1
-    return ends, _per_line(ends, np.flatnonzero(is_newline)), None
-
-
-def _separated_cells(codes: Array, separator: int) -> tuple[Array, Array, Array | None] | None:
-    """The same, and which cells are not empty. The separators of empty ones are wiped out."""
-    is_newline = codes == _NEWLINE
-    is_end = (codes == separator) | is_newline
-    ends, newlines = np.flatnonzero(is_end), np.flatnonzero(is_newline)
-    counts = _per_line(ends, newlines)
-    if not (is_end[1] or (is_end[1:] & is_end[:-1]).any()):
-        return ends, counts, None
-    filled = np.diff(ends, prepend=0) > 1
-    codes[ends] = _SPACE
-    has_numbers = _per_line(ends[filled], newlines) > 0
-    if (counts[~has_numbers] > 1).any():  # a line of separators alone
-        return None
-    return ends[filled], counts * has_numbers, filled[np.repeat(has_numbers, counts)]
-
-
-def _per_line(ends: Array, newlines: Array) -> Array:
-    return np.diff(np.searchsorted(ends, newlines, "right"), prepend=0)
+def _per_line(flags: Array, newlines: Array) -> Array:
+    """How many flags each line has. Counting them as bits, 64 at a time, is much faster than listing them."""
+    words = np.packbits(flags, bitorder="little").view("<u8")
+    word, bit = np.divmod(newlines, 64)
+    later_in_word = np.bitwise_count(words[word] >> bit.astype(np.uint64) >> 1)
+    totals = np.cumsum(np.bitwise_count(words), dtype=np.int64)[word] - later_in_word
+    totals[1:] -= totals[:-1].copy()
+    return totals

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import NamedTuple, TextIO
 
+from poolconv.deferred import np
 from poolconv.errors import DataError, excerpt
 from poolconv.formats.text.cells import without_comment
 from poolconv.model.spec import check_cells
@@ -14,7 +15,9 @@ from poolconv.model.spec import check_cells
 MOST_IDLE_LINES = 2_000_000
 MOST_IDLE_CHARACTERS = 128_000_000
 
-_OTHER_COMMAS = 1000  # in the keys beside the data
+_MOST_CHARACTERS_A_CELL = 256  # in brackets, with indentation
+_OTHER_COMMAS, _OTHER_CHARACTERS = 1000, 32_000_000  # in the keys beside JSON's data
+
 _CHARACTERS = 1 << 17
 _LONGEST_WHOLE_LINE = 1 << 20
 
@@ -56,7 +59,7 @@ def runs_of(text: TextIO) -> Iterator[Run]:
             whole, part = piece + "\n", ""
         if whole:
             yield Run(line, whole)
-            line += whole.count("\n")
+            line += int(np.count_nonzero(np.frombuffer(whole.encode(), np.uint8) == ord("\n")))  # str.count is slower
         while part:
             yield Run(line, part)
             if part.endswith("\n"):
@@ -95,14 +98,13 @@ def _last_separator(text: str, separator: str | None) -> int:
     return _last_separator(text[: text.rfind('"', 0, end)], separator) if within_quotes else end
 
 
-def joined(runs: Iterator[Run], max_cells: int) -> str:
-    """All of a text in brackets, which has a comma for each cell if it has any."""
-    texts, commas, idle = [], -_OTHER_COMMAS, 0
+def all_bracketed(runs: Iterator[Run], max_cells: int) -> list[str]:
+    """All of a text in brackets, whose cells are counted by the commas or spaces between them."""
+    texts, cells, characters = [], 0, 0
     for run in runs:
         texts.append(run.text)
-        commas += run.text.count(",") or len(run.text.split())
-        check_cells(commas, max_cells, "so far, it")
-        idle = idle + len(run.text) if run.text.isspace() else 0
-        if idle > MOST_IDLE_CHARACTERS // 8:
-            raise DataError(f"line {run.line}: there is no end to its white space")
-    return "".join(texts)
+        cells, characters = cells + (run.text.count(",") or len(run.text.split())), characters + len(run.text)
+        check_cells(cells - _OTHER_COMMAS, max_cells, "so far, it")
+        if characters > _MOST_CHARACTERS_A_CELL * cells + _OTHER_CHARACTERS:
+            raise DataError(f"its first {characters:,} characters hold hardly any numbers")
+    return texts

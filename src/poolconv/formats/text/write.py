@@ -42,8 +42,8 @@ def channel_strips(frame: Frame, output: Output) -> list[Iterator[Array]]:
 
 def position_or_index(grid: Grid, output: Output) -> Geo:
     """Where the result lies on the map or, failing that, on its input, with the first row at the highest y."""
-    spec = grid.frames[0].spec
-    position = placed(grid, output.notes) or Position(Geo(0, 1, 0, spec.place.source_rows, 0, -1)).after(spec)
+    spec = grid.spec
+    position = placed(grid) or Position(Geo(0, 1, 0, spec.place.source_rows, 0, -1)).after(spec)
     return position.geo if position else Geo(0, 1, 0, spec.rows, 0, -1)
 
 
