@@ -176,7 +176,7 @@ def test_a_line_reads_the_same_in_parts(rows, separator, extra, size):
     expected = spelled(outcome(text))
     with (
         reader(_CHARACTERS=7, _LONGEST_WHOLE_LINE=size),
-        mock.patch("poolconv.formats.text.dialect._MOST_RUNS_OF_LONG_ROWS", 32),
+        mock.patch("poolconv.formats.text.sample._MOST_RUNS_OF_LONG_ROWS", 32),
     ):
         assert spelled(outcome(text)) == expected
 

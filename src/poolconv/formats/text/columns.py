@@ -45,7 +45,7 @@ class Columns:
         used = self._flags(self.ever_filled)
         if self.separator != "\t" or not cells or not self.first_line or self.has_empty_cells:
             return None
-        if len(numbers) != used.sum() or (cells[0] and not used[0]):
+        if len(numbers) != used.sum() or len(numbers) < self.named.bit_count() or (cells[0] and not used[0]):
             return None
         if not used[:-1].all():
             self.realigned = self.realigned or (line, self.ever_filled)

@@ -4,12 +4,10 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Iterator
 from typing import NamedTuple
 
 from poolconv.formats.text.cells import (
     READABLE,
-    Kind,
     are_bins,
     fields_of,
     is_range,
@@ -17,18 +15,10 @@ from poolconv.formats.text.cells import (
     kind_of,
     kinds_of,
     split_cells,
-    without_comment,
 )
-from poolconv.formats.text.numerals import plain_floats
-from poolconv.formats.text.runs import Run
+from poolconv.formats.text.sample import ENOUGH_ROWS, Sample, tokens_of
 from poolconv.settings import Settings
 
-_ENOUGH_ROWS = 40
-_ENOUGH_CHARACTERS = 10_000
-_LONGEST_PREAMBLE = 10  # times as much, since lines that begin with a word may be settings or named rows
-_MOST_LINES = 20_000
-_MOST_RUNS = 32
-_MOST_RUNS_OF_LONG_ROWS = 4
 _TOKEN = r'[^\s,;"]+'
 
 
@@ -41,9 +31,8 @@ class Dialect(NamedTuple):
 
     def split(self, line: str) -> list[str]:
         if self.field and "*" in line and len(line.rstrip()) == self.length:
-            line = line.replace(
-                "*" * self.field, f" {'*' * self.field} "
-            )  # only their number shows how many fields overflowed
+            # Only the number of stars in a row shows how many fields overflowed.
+            line = line.replace("*" * self.field, f" {'*' * self.field} ")
         cells = split_cells(line, self.separator)
         for index in range(min(self.unpacked, len(line))):
             if index < len(cells) and (fields := fields_of(cells[index], may_touch=not self.separator)):
@@ -54,51 +43,9 @@ class Dialect(NamedTuple):
         return cells
 
 
-class Sample(NamedTuple):
-    runs: list[Run]  # all that was read for it
-    lines: list[tuple[int, str]]  # those with more than a comment or separators
-    numeric: list[str]  # those of them that are numbers alone, whatever separates them
-    cut: set[int]  # lines of which only the beginning is here
-    gave_up_at: int = 0  # the line at which the search for rows was abandoned
-
-
-def take_sample(runs: Iterator[Run], skip_rows: int) -> Sample:
-    sample = Sample([], [], [], set())
-    rows = characters = 0.0
-    for run in runs:
-        continues = bool(sample.runs) and sample.runs[-1].is_cut
-        wanted = run.split_before(skip_rows + 1)[1]
-        if not wanted.text:
-            continue
-        sample.runs.append(run)
-        for number, line in () if continues or wanted.text.isspace() else wanted.lines():
-            line = without_comment(line)
-            if run.is_cut:
-                line = line[: max(0, *map(line.rfind, " \t,;"))] or line
-            if not (tokens := _tokens(line)) and line != '""':
-                continue
-            sample.lines.append((number, line))
-            if run.is_cut:
-                sample.cut.add(number)
-            kinds = {Kind.NUMBER} if plain_floats(tokens) else set(kinds_of(tokens, may_touch=True))
-            if kinds and kinds <= READABLE and not is_stars(line):
-                sample.numeric.append(line)
-                rows, characters = rows + 1, characters + len(line)
-            elif kinds - {Kind.NAME}:
-                rows, characters = rows + 0.5 / _LONGEST_PREAMBLE, characters + len(line) / _LONGEST_PREAMBLE
-            if len(sample.lines) == len(sample.numeric) == 3 and _has_no_head(sample.numeric):
-                return sample
-            if rows >= _ENOUGH_ROWS or (characters > _ENOUGH_CHARACTERS and len(sample.lines) > 2):
-                return sample
-        most_runs = _MOST_RUNS_OF_LONG_ROWS if sample.cut and rows else _MOST_RUNS
-        if len(sample.runs) >= most_runs or len(sample.lines) > _MOST_LINES:
-            return sample._replace(gave_up_at=run.line + run.text.count("\n"))
-    return sample
-
-
 def detect(sample: Sample, settings: Settings) -> Dialect:
     dialect = _punctuation(sample, settings.decimal_comma)
-    firsts = [_tokens(line[:200])[:1] for line in sample.numeric] if settings.skip_cols else []
+    firsts = [tokens_of(line[:200])[:1] for line in sample.numeric] if settings.skip_cols else []
     ranges = [cell for first in firsts for cell in first if is_range(cell)]
     are_labels = ranges and are_bins(ranges) and (len(ranges) == len(firsts) or not dialect.field)
     return dialect._replace(unpacked=settings.skip_cols or 0) if firsts and not are_labels else dialect
@@ -108,9 +55,11 @@ def _punctuation(sample: Sample, decimal_comma: bool) -> Dialect:
     lines = [line for _, line in sample.lines if not is_stars(line)]
     if lines and _is_flagged(lines[-1]) and not sample.numeric:
         return Dialect(flagged=True)
+    if _header_has_more_columns(sample):
+        return Dialect("\t")
     telling = sample.numeric or [line for _, line in sample.lines if not lines]
     if not telling:
-        telling = list(filter(None, map(_numeric_tail, lines[-_ENOUGH_ROWS:])))[-3:]
+        telling = list(filter(None, map(_numeric_tail, lines[-ENOUGH_ROWS:])))[-3:]
         telling = [tail for tail in telling if tail[0] == telling[-1][0]]  # a title's number follows a space
         if all(line.startswith("\t") for line in lines[-3:]):
             telling = [tail.replace("\t", " ") for tail in telling]  # tabs that indent names separate nothing
@@ -118,14 +67,13 @@ def _punctuation(sample: Sample, decimal_comma: bool) -> Dialect:
     return Dialect(separator) if separator else _with_fields([line.rstrip() for line in lines])
 
 
-def _has_no_head(lines: list[str]) -> bool:
-    """Whether more lines could change nothing: there is no header of numbers, and no tabs to make sense of."""
-    first = lines[0].lstrip(" -")
-    return first[:1].isdigit() and not first.startswith(("0,", "0;")) and not any("\t" in line for line in lines)
-
-
-def _tokens(line: str) -> list[str]:
-    return line.replace(",", " ").replace(";", " ").replace('"', " ").split()
+def _header_has_more_columns(sample: Sample) -> bool:
+    """Whether a header with tabs names more columns than a row fills, so that the tabs show which are empty."""
+    lines = [line for _, line in sample.lines]
+    above = lines[: lines.index(sample.numeric[0])] if sample.numeric else []
+    names = above[-1].split("\t") if above else []
+    has_full_row = any(line.count("\t") + 1 == len(names) for line in sample.numeric)
+    return has_full_row and all(names) and len(names) > len(sample.numeric[0].split())
 
 
 def _is_flagged(line: str) -> bool:
@@ -160,7 +108,7 @@ def _tabs_separate(lines: list[str]) -> bool:
 
 def _with_fields(lines: list[str]) -> Dialect:
     """In a fixed format, the rows are of one length, and their numbers end at even distances."""
-    rows = [line for line in lines[-_ENOUGH_ROWS:] if "." in line and not re.search(r"[^-+\d.* EDNaInfity]", line)]
+    rows = [line for line in lines[-ENOUGH_ROWS:] if "." in line and not re.search(r"[^-+\d.* EDNaInfity]", line)]
     if len(set(map(len, rows))) != 1:
         return Dialect()
     length = len(rows[0])

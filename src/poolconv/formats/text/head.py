@@ -7,9 +7,10 @@ from typing import NamedTuple, NoReturn
 from poolconv.errors import DataError
 from poolconv.formats.text import names
 from poolconv.formats.text.cells import Kind, Line, is_stars
-from poolconv.formats.text.dialect import Dialect, Sample
+from poolconv.formats.text.dialect import Dialect
 from poolconv.formats.text.faults import not_numbers, quoted
 from poolconv.formats.text.names import RowNames
+from poolconv.formats.text.sample import Sample
 from poolconv.settings import Settings
 
 _NUMBERLIKE = {Kind.NUMBER, Kind.FORTRAN, Kind.UNREAD}
@@ -40,6 +41,8 @@ def find_head(sample: Sample, dialect: Dialect, settings: Settings, is_own: bool
         notes.append(f"line {header.number} has a name and no numbers; it was left out as a title")
     if dialect.separator and not (header or is_own or skipped or settings.skip_rows is not None):
         notes += _check_numbered_header(lines[top:], dialect)
+    if above and dialect.separator == "\t" and len(above[-1].cells) > width and all(above[-1].cells):
+        header = above[-1]  # which shows that the first row is short
     named = bytes(map(bool, header.cells[bool(row_names) :])) if header else b""
     last_heading = max(above[-1].number if above else 0, settings.skip_rows or 0)
     return Head(first.number, last_heading, skipped, row_names, named, tuple(notes))

@@ -122,9 +122,10 @@ def _heads_an_index(above: list[Line], rows: list[Line], separator: str | None) 
     are_unique = len({row.cells[0] for row in rows} - {""}) == len(rows)  # as R's row names must be
     if len(cells) > 1 and (all_quoted or (separator and are_unique and not any(" " in cell for cell in cells))):
         return True
-    if not counts_up([row.cells[0] for row in rows]):
+    if not counts_up([row.cells[0] for row in rows]) or Kind.NUMBER in header.kinds:
         return False
-    if header.text[:1].isspace() or all(re.fullmatch(r"[A-Za-z]|[A-Za-z_.]+\d+", cell) for cell in cells):
+    is_indented = header.text[:1].isspace() and not rows[0].text[:1].isspace()  # as pandas prints it
+    if is_indented or all(re.fullmatch(r"[A-Za-z]|[A-Za-z_.]+\d+", cell) for cell in cells):
         return True
     if len(rows) == 1:
         return False

@@ -13,7 +13,7 @@ from poolconv.model.grid import Grid
 from poolconv.settings import Settings
 
 _PIECE = r"[][{}]|[^][{}]{1,100000}(?![^][{}\s,])|[^][{}]+"
-_ENDING = r"\s*(?:,\s*\w+=.*)?\)?\s*;?\s*"  # such as ", dtype=float32)"
+_ENDING = r"\s*+(?:,\s*\w+=.*)?\)?[\s;]*"  # such as ", dtype=float32)"
 
 
 def parse(text: str, start: int, settings: Settings) -> Grid:

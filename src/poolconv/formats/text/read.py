@@ -14,11 +14,12 @@ from poolconv.formats.arrays import from_array
 from poolconv.formats.decoding import as_text
 from poolconv.formats.registry import FORMATS
 from poolconv.formats.text import marks
-from poolconv.formats.text.dialect import Dialect, detect, take_sample
+from poolconv.formats.text.dialect import Dialect, detect
 from poolconv.formats.text.head import Head, find_head
 from poolconv.formats.text.layout import arrange, shaped
 from poolconv.formats.text.rows import read_table
 from poolconv.formats.text.runs import Run, all_bracketed, runs_of
+from poolconv.formats.text.sample import take_sample
 from poolconv.model.grid import Grid
 from poolconv.model.metadata import Meta
 from poolconv.model.spec import check_cells
