@@ -77,7 +77,7 @@ _TABLE = (
            alpha=True, frames=True, longest_side=16383, holds=_PHOTO | Fact.TIMING),
     Format("avif", ("avif",), "avif", "pillow_write", _BRANDS + rb"avi[fs]", ("8",),
            alpha=True, frames=True, longest_side=32768, holds=_PHOTO | Fact.TIMING),
-    Format("gif", ("gif",), "gif", "pillow_write", rb"GIF8[79]a", ("1", "8"),
+    Format("gif", ("gif",), "gif.read", "gif.write", rb"GIF8[79]a", ("1", "8"),
            alpha=True, frames=True, longest_side=65535, holds=Fact.PALETTE | Fact.TIMING),
     Format("bmp", ("bmp",), "pillow_read", "pillow_write", rb"BM.{12}[\x0c-\x7c]\0\0\0", ("1", "8"),
            holds=Fact.PALETTE | Fact.PIXEL_SIZE),

@@ -49,6 +49,8 @@ def file_options(grid: Grid, meta: Meta, kind: str, pages: list[Page], by_channe
         options["extratags"] += geo.position_tags(meta.position)
     if meta.nodata.value is not None:
         options["extratags"].append(geo.nodata_tag(meta.nodata.value))
+    elif meta.position and first.dtype.kind == "f" and first.frame.spec.gaps:  # map programs mask NaN only if told
+        options["extratags"].append(geo.nodata_tag(np.nan))
     if meta.colour.matters and by_channel:
         output.drop("colour profile")
     table = _table_options(meta, kind, first, output)

@@ -21,9 +21,10 @@ from poolconv.model.spec import check_cells
 from poolconv.settings import Settings
 
 _CONTROL, _APPLICATION = 0xF9, 0xFF
-_HAS_TABLE, _INTERLACED = 0x80, 0x40
+HAS_TABLE, _INTERLACED = 0x80, 0x40
+LOOPS = b"NETSCAPE2.0\3\1"  # the number of repeats follows
 _DISPOSALS: dict[int, Disposal] = {2: "clear", 3: "restore"}
-_GREYS = bytes(level for level in range(256) for _ in range(3))
+GREYS = bytes(level for level in range(256) for _ in range(3))
 
 
 def read(file: BinaryIO, settings: Settings) -> Grid:
@@ -45,7 +46,7 @@ def read(file: BinaryIO, settings: Settings) -> Grid:
         len(patches) == 1
         and grid.indices
         and palette
-        and _GREYS.startswith(palette.table[: palette.listed, :3].tobytes())
+        and GREYS.startswith(palette.table[: palette.listed, :3].tobytes())
     ):
         return Grid([coloured(grid.indices[0], np.ascontiguousarray(palette.table[:, 2:]))])  # a grey picture
     return grid
@@ -53,7 +54,7 @@ def read(file: BinaryIO, settings: Settings) -> Grid:
 
 def _parse(data: bytes) -> tuple[list[Patch], Timing]:
     def table_at(position: int, flags: int) -> bytes:
-        return data[position : position + (3 << (flags & 7) + 1)] if flags & _HAS_TABLE else b""
+        return data[position : position + (3 << (flags & 7) + 1)] if flags & HAS_TABLE else b""
 
     def after_blocks(position: int) -> int:
         while data[position]:
@@ -68,7 +69,7 @@ def _parse(data: bytes) -> tuple[list[Patch], Timing]:
         if block == ord("!"):
             if data[position + 1] == _CONTROL:
                 control, delay, clear = struct.unpack_from("<BHB", data, position + 3)
-            elif data[position + 1] == _APPLICATION and data.startswith(b"NETSCAPE2.0\3\1", position + 3):
+            elif data[position + 1] == _APPLICATION and data.startswith(LOOPS, position + 3):
                 (repeats,) = struct.unpack_from("<H", data, position + 16)
                 plays = repeats and repeats + 1
             position = after_blocks(position + 2)
@@ -78,7 +79,7 @@ def _parse(data: bytes) -> tuple[list[Patch], Timing]:
             start = position + 10 + len(own)
             position = after_blocks(start + 1)
             decode = partial(_indices, memoryview(data)[start:position], rows, cols, flags & _INTERLACED)
-            colours = palette(own or shared or _GREYS, clear if control & 1 else None)
+            colours = palette(own or shared or GREYS, clear if control & 1 else None)
             disposal = _DISPOSALS.get(control >> 2 & 7, "keep")
             patches.append(Patch(Box(top, left, top + rows, left + cols), decode, colours, True, disposal))
             delays.append(10 * delay)
