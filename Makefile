@@ -36,11 +36,11 @@ lint: .venv-test/ready
 docs: .venv/ready
 	.venv/bin/python scripts/generate_docs.py
 
-# The programs that the benchmark races: PyTorch, pyvips, SciPy, and the vips and ImageMagick commands.
+# The programs that the benchmark races: PyTorch, pyvips, SciPy, and the vips and GDAL commands.
 peers: .venv-bench/ready
 	.venv-bench/bin/pip install --quiet '$(TORCH)'
-	command -v vips && convert -version | grep ImageMagick || \
-		(apt-get update && apt-get install --yes libvips-tools imagemagick)
+	command -v vips && command -v gdal_translate || \
+		(apt-get update && apt-get install --yes libvips-tools gdal-bin)
 
 bench: peers
 	.venv-bench/bin/python -m benchmarks $(ARGS)

@@ -33,17 +33,16 @@ class Bench:
 
     @cached_property
     def photo(self):
-        """4000x6000 RGB."""
+        """4000x6000 RGB, as detailed as its source: that is repeated at its own scale, never enlarged."""
         if self.photo_path:
             picture = cv2.imread(str(self.photo_path), cv2.IMREAD_COLOR_RGB)
         else:
             from skimage import data
 
-            tiles = [
-                cv2.resize(each(), (600, 400)) for each in (data.astronaut, data.coffee, data.chelsea, data.rocket)
-            ]
+            tiles = [each()[:300, :450] for each in (data.astronaut, data.coffee, data.chelsea, data.rocket)]
             picture = np.vstack([np.hstack([tiles[(row + col) % 4] for col in range(4)]) for row in range(4)])
-        return cv2.resize(picture, (6000, 4000), interpolation=cv2.INTER_CUBIC)
+        rows, cols = (max(due - size, 0) for due, size in zip((4000, 6000), picture.shape, strict=False))
+        return np.pad(picture, ((0, rows), (0, cols), (0, 0)), "symmetric")[:4000, :6000].copy()
 
     def input(self, name, make):
         path = self.folder / name

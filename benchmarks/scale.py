@@ -8,6 +8,7 @@ import tifffile
 
 from benchmarks.commands import EDGES
 from benchmarks.harness import POOLCONV, Command, heading, row
+from benchmarks.inputs import FILES
 
 _SIDE, _TILE = 32768, 512
 
@@ -19,6 +20,13 @@ def save_gigapixel(photo, path):
     tifffile.imwrite(path, tiles, shape=(_SIDE, _SIDE, 3), dtype=np.uint8, bigtiff=True, **options)
 
 
+def save_half_gigapixel(photo, path):
+    bands = (
+        np.tile(photo[top % 3900 :][:100, :5000, 1], 5).astype(np.uint16).tobytes() for top in range(0, 20000, 100)
+    )
+    tifffile.imwrite(path, bands, shape=(20000, 25000), dtype=np.uint16, rowsperstrip=100)
+
+
 def save_small_grids(photo, folder, count):
     folder.mkdir()
     for index, patch in enumerate(photo[..., 1].reshape(-1, 8, 8)[:count]):
@@ -26,7 +34,12 @@ def save_small_grids(photo, folder, count):
 
 
 def jobs(bench):
-    yield "1 gigapixel RGB tiled TIFF, edges, TIFF", "giga.tif", save_gigapixel, [*EDGES], "out.tif"
+    yield "1 gigapixel RGB tiled TIFF, edges, TIFF", "giga.tif", save_gigapixel, EDGES.split(), "out.tif"
+    bench.input("half-a.tif", lambda path: save_half_gigapixel(bench.photo, path))
+    other = f"subtract:@{bench.folder}/half-a.tif"
+    yield "One 500 MP 16-bit TIFF less another", "half-b.tif", save_half_gigapixel, [other], "out.tif"
+    words = ["gaussian:1x1x1", "avgpool:2x2x2"]
+    yield f"100 slices of 1024x1024, `{' '.join(words)}`", "stack.tif", FILES["stack.tif"], words, "out.tif"
     for rows in (400, 4000):
 
         def save(photo, path, rows=rows):
