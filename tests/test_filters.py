@@ -202,3 +202,36 @@ def test_canny_suits_any_range_and_any_strip(dtype, height):
     with strips_of(2):
         assert_same(apply(values, "canny"), expected)
     assert not apply(np.full((12, 40), height, dtype), "canny").any()
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "float32", "float64"])
+@pytest.mark.parametrize("layout", ["chw", "hwc"])
+@pytest.mark.parametrize("sigma", [(1.5, 3), (12, 7), (0.5, 150)])
+def test_long_kernels_on_large_frames(dtype, layout, sigma):
+    """These run as matrix products."""
+    values = random_values((3, 301, 703), dtype)
+    if dtype != "uint8":
+        values[0, 40, 50], values[1, 40, 50], values[1, 45, 60], values[2, 200, 600] = np.nan, np.inf, -np.inf, np.inf
+    expected = ndimage.gaussian_filter(values.astype(float), (0, *sigma))
+    given = values if layout == "chw" else np.ascontiguousarray(values.transpose(1, 2, 0))
+    result = apply(given, "gaussian:{}x{}".format(*sigma), layout=layout)
+    assert_close(result if layout == "chw" else result.transpose(2, 0, 1), expected, values)
+
+
+@pytest.mark.parametrize("word", ["gaussian:6", "blurpool:45:stride=3", "resize:width=300:method=lanczos"])
+def test_an_infinity_stays_in_its_window_under_matrix_products(word):
+    values = random_values((400, 700), "float32")
+    clean = apply(values, word)
+    values[200, 350] = np.inf
+    changed = apply(values, word) != clean
+    assert 0 < changed.sum() <= 49 * 49 and np.isinf(apply(values, word)[changed]).all()
+
+
+@pytest.mark.parametrize("height", [1, 2, 7])
+def test_canny_follows_weak_edges_across_strips(height):
+    values = ndimage.gaussian_filter(random_values((90, 70), float), 2)
+    weak, strong = (apply(values, f"canny:low={level}:high={level}") > 0 for level in (5, 45))
+    expected = ndimage.binary_propagation(strong, np.ones((3, 3)), weak)
+    assert strong.sum() < expected.sum() < weak.sum()
+    with strips_of(height):
+        assert_same(apply(values, "canny:low=5:high=45"), expected)

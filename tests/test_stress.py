@@ -17,7 +17,8 @@ from poolconv.formats.arrays import from_array, to_array
 from poolconv.model.frames import Frame
 from poolconv.pipeline import parse
 from poolconv.planner import Inputs, plan
-from poolconv.runtime.threads import running, serial_matrix_products
+from poolconv.runtime.blas import serial_matrix_products
+from poolconv.runtime.threads import running
 from poolconv.settings import Settings
 
 EVERY_TYPE = [f"{kind}{bits}" for kind in ("uint", "int") for bits in (8, 16, 32, 64)] + ["float32", "float64"]

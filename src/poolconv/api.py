@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import warnings
 from collections.abc import Mapping, Sequence
-from contextlib import nullcontext
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -26,7 +25,7 @@ from poolconv.model.spec import Spec, check_cells
 from poolconv.pipeline import check_names, parse, split_words
 from poolconv.planner import Inputs, result_of
 from poolconv.runtime.files import check_target
-from poolconv.runtime.threads import running, serial_matrix_products
+from poolconv.runtime.threads import running
 from poolconv.settings import Settings
 from poolconv.stages.operands import NEW_NAME
 from poolconv.value_kinds import COUNT, NUMBER
@@ -86,12 +85,7 @@ class Pipeline:
         check_names(self._calls, given)
         source, layout = _as_grid(array, job.settings)
         named = {name: _as_operand(name, value, job.settings._replace(layout=layout)) for name, value in given.items()}
-        mixes = any(weights.values.ndim > 2 for call in self._calls for weights in call.weights)
-        with (
-            running(self._threads),
-            serial_matrix_products() if mixes else nullcontext(),
-            job.open_operands([]) as files,
-        ):
+        with running(self._threads), job.open_operands([]) as files:
             result = job.result(Inputs(source, named | files))
             return _as_array(result, job.settings._replace(layout=layout), remember=_origin(array) is not None)
 

@@ -16,17 +16,6 @@ Watcher = Callable[[int, int], None]
 
 _threads: ContextVar[int | None] = ContextVar("threads", default=None)
 watcher: ContextVar[Watcher | None] = ContextVar("watcher", default=None)
-_blas_turn = Lock()
-
-
-def _after_fork() -> None:
-    """The thread whose turn it was does not exist in the child."""
-    global _blas_turn
-    _blas_turn = Lock()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_after_fork)
 
 
 def core_count() -> int:
@@ -42,15 +31,6 @@ def running(threads: int | None, progress: Watcher | None = None) -> Iterator[No
     finally:
         _threads.reset(tokens[0])
         watcher.reset(tokens[1])
-
-
-@contextmanager
-def serial_matrix_products() -> Iterator[None]:
-    """BLAS's own threads would compete with the strips'. Callers take turns, so that each restores what was set."""
-    from threadpoolctl import threadpool_limits
-
-    with _blas_turn, threadpool_limits(1, "blas"):
-        yield
 
 
 def in_order(compute: Callable[[Item], Result], items: Iterable[Item], count: int) -> Iterator[Result]:

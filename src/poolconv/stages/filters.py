@@ -9,12 +9,12 @@ from typing import Annotated
 from poolconv.deferred import Array, np
 from poolconv.engine.graph import Context, Step, after_measuring
 from poolconv.engine.loops.bilateral import Bilateral
-from poolconv.engine.loops.canny import canny_edges
 from poolconv.engine.loops.correlate import Blur, Correlation, Magnitude, box_mean
 from poolconv.engine.loops.deviation import Deviation
 from poolconv.engine.loops.kernels import Separable
 from poolconv.engine.loops.ranks import Median
 from poolconv.engine.statistics import channel_ranges
+from poolconv.engine.steps.canny import canny_edges
 from poolconv.engine.steps.windowed import windowed
 from poolconv.engine.window import MAX_SIDE, Window, rows_and_cols
 from poolconv.errors import UsageError

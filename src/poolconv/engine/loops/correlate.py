@@ -10,10 +10,12 @@ from itertools import product
 from poolconv.deferred import Array, cv2, np
 from poolconv.engine.loop import Loop, check_exact_sum
 from poolconv.engine.loops.kernels import (
+    PRODUCTS_FROM,
     TWO_PASSES_FROM,
     Separable,
     Term,
     added_up,
+    as_products,
     direct,
     has_no_zero,
     opencv_term,
@@ -28,6 +30,8 @@ from poolconv.engine.window import Fit
 from poolconv.errors import DataError, counted
 from poolconv.model.blocks import planar, through_opencv
 from poolconv.model.spec import Change, Spec
+from poolconv.runtime.blas import serial_matrix_products
+from poolconv.runtime.strips import ONE_STRIP_BYTES
 
 _PATCH_BYTES = 1 << 20
 # OpenCV has a routine of its own for these two kernels, which is a third faster.
@@ -98,9 +102,12 @@ class Correlation(_Linear):
         self.turned = fit.cols.length < 16 and fit.rows.length > 1 << 16
         self.lying = fit._replace(rows=fit.cols, cols=fit.rows) if self.turned else fit
         self.sides = None if self.turned else side_border(fit)
+        # A product's last bit depends on its shape, so frames that may run in batches keep to direct sums.
+        self.is_large = spec.rows * spec.row_bytes > ONE_STRIP_BYTES
         self.terms = [self._term(kernel) for kernel in kernels]
         # OpenCV passes over zero weights, and the NaN or infinity under them.
         self.hides_nan = not any(kernel.shape == fit.size and has_no_zero(kernel, self.takes) for kernel in kernels)
+        self.hides_nan |= self.is_large and max(fit.size) >= min(PRODUCTS_FROM)
         self.zeros = None
         if layer and not spec.bounds and self.hides_nan:
             self.zeros = self._term((np.asarray(kernels[0]) == 0).astype(float))
@@ -132,9 +139,16 @@ class Correlation(_Linear):
             call = partial(cv2.sepFilter2D, ddepth=-1, kernelX=across, kernelY=down)
             return opencv_term(call, kernel.shape, self.sides)
         # Two passes, so that the second works only on the rows that are kept.
-        first = direct(down[:, None], (self.lying.rows.stride, 1), self.sides)
-        second = direct(across[None], (1, self.lying.cols.stride), self.sides)
+        first, second = (self._one_pass(weights, axis) for axis, weights in enumerate((down, across)))
         return lambda block: second(first(block))
+
+    def _one_pass(self, weights: Array, axis: int) -> Term:
+        stride = self.lying.spans[axis].stride
+        if len(weights) >= PRODUCTS_FROM[axis] and self.is_large:
+            return as_products(weights, axis, stride, finite=self.spec.bounds is not None)
+        if axis:
+            return direct(weights[None], (1, stride), self.sides)
+        return direct(weights[:, None], (stride, 1), self.sides)
 
     def _dense(self, kernel: Array) -> Term:
         rows, cols = self.lying.spans
@@ -230,5 +244,6 @@ class Mixing(_Linear):
             part = (slice(top, top + height), ..., slice(left, left + width))
             patches = np.ascontiguousarray(windows[part])
             # One product a row, so that a row's result does not depend on the strip that it is in.
-            np.matmul(self.matrices, patches.reshape(len(patches), groups, taps, -1), out=result[part])
+            with serial_matrix_products():
+                np.matmul(self.matrices, patches.reshape(len(patches), groups, taps, -1), out=result[part])
         return result.reshape(rows, -1, cols).transpose(0, 2, 1)

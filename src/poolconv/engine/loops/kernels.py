@@ -3,20 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from itertools import product
 from typing import NamedTuple
 
 from poolconv.deferred import Array, DType, cv2, np
+from poolconv.engine.loops.banded import Band, across_block, down_block
 from poolconv.engine.loops.sliding import LONGEST_CHAIN
 from poolconv.engine.span import Pair
 from poolconv.engine.window import Fit
-from poolconv.model.blocks import every_nth_column, valid_part
+from poolconv.model.blocks import cast, every_nth_column, valid_part
 
 # From 50 cells, cv2.filter2D may turn to an FFT, which is neither local nor exact.
 _DIRECT_AREA = 49
 TWO_PASSES_FROM = 9
-_SLAB_BYTES = 1 << 17
+PRODUCTS_FROM = (13, 41)  # weights down and across, from which matrix products are faster
 
 Term = Callable[[Array], Array]
 
@@ -53,7 +54,7 @@ def side_border(fit: Fit) -> int | None:
     cols = fit.cols
     centred = fit.dense and cols.size % 2 and cols.before == cols.after == cols.size // 2
     name = {"reflect": "REFLECT", "mirror": "REFLECT_101", "nearest": "REPLICATE"}.get(fit.border)
-    return getattr(cv2, f"BORDER_{name}") if name and centred and cols.size <= _DIRECT_AREA else None
+    return getattr(cv2, f"BORDER_{name}") if name and centred and cols.size < PRODUCTS_FROM[1] else None
 
 
 def opencv_term(call: Callable[..., Array], shape: Sequence[int], sides: int | None) -> Term:
@@ -76,20 +77,24 @@ def direct(kernel: Array, stride: Pair, sides: int | None) -> Term:
     def partial_sum(block: Array, top: int, left: int, weights: Array) -> Array:
         rows, cols = ((block.shape[k] - kernel.shape[k]) // stride[k] + weights.shape[k] for k in (0, 1))
         phase = every_nth_column(block[top::down, left:][:rows], across)[:, :cols]
-        return opencv_term(partial(_filter, weights), weights.shape, sides)(phase)
+        return opencv_term(partial(cv2.filter2D, ddepth=-1, kernel=weights), weights.shape, sides)(phase)
 
     return lambda block: added_up(partial_sum(block, *piece) for piece in pieces)
 
 
-def _filter(weights: Array, part: Array, borderType: int) -> Array:
-    if len(weights) < TWO_PASSES_FROM or weights.shape[1] > 1:
-        return cv2.filter2D(part, -1, weights, borderType=borderType)
-    # A tall kernel's rows stay in cache only if they are short.
-    result = np.empty(part.shape, part.dtype)
-    width = max(_SLAB_BYTES // len(weights), 2048) // part[0, 0].nbytes
-    for left in range(0, part.shape[1], width):
-        cv2.filter2D(part[:, left : left + width], -1, weights, result[:, left : left + width], borderType=borderType)
-    return result
+def as_products(weights: Array, axis: int, stride: int, finite: bool) -> Term:
+    """One pass of a long kernel, down (axis 0) or across."""
+    dtype = np.dtype(np.float64) if len(weights) > 8 * LONGEST_CHAIN else weights.dtype
+
+    @lru_cache(4)
+    def band(length: int) -> Band:
+        return Band(np.arange(0, length - len(weights) + 1, stride), weights[None], dtype)
+
+    def term(block: Array) -> Array:
+        along = across_block if axis else down_block
+        return cast(along(band(block.shape[axis]), cast(block, dtype)[None], finite)[0], block.dtype)
+
+    return term
 
 
 def added_up(parts: Iterable[Array]) -> Array:

@@ -1,0 +1,113 @@
+"""Long weighted sums along one axis, as matrix products. The weights of a few results make a small matrix with zeros in
+two corners; BLAS multiplies by those too, and is still several times faster than a loop over the weights."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cached_property, partial
+
+from poolconv.deferred import Array, DType, np
+from poolconv.model.blocks import is_interleaved, planar
+from poolconv.runtime.blas import serial_matrix_products
+
+Product = Callable[[Array, Callable[[Array], Array]], Array]  # from values, and a function to apply to the weights
+
+
+class Band:
+    """Result i is weights[i] times the cells from firsts[i] on. `firsts` never falls."""
+
+    def __init__(self, firsts: Array, weights: Array, dtype: DType) -> None:
+        """One row of `weights` serves all results, which must then be evenly spaced."""
+        self.firsts, self.weights, self.dtype = firsts, weights, dtype
+        self.taps = weights.shape[1]
+        self.step = max((firsts[-1] - firsts[0]) / max(len(firsts) - 1, 1), 1e-9)
+
+    def down(self, values: Array, finite: bool) -> Array:
+        """Along the last axis but one. Unless the values are known to be `finite`, they are checked."""
+        return _local(self._down, values, finite)
+
+    def across(self, values: Array, finite: bool) -> Array:
+        """Along the last axis, which must be contiguous."""
+        return _local(self._across, values, finite)
+
+    def _size(self, most: int) -> int:
+        """The results to a matrix: no more than keeps most of it non-zero."""
+        return int(min(max(self.taps / self.step, most // 4), most, len(self.firsts)))
+
+    def _matrices(self, results: Array) -> tuple[Array, Array]:
+        """For rows of result numbers: where each row's cells begin, and its matrix."""
+        firsts = self.firsts[results]
+        width = int((firsts[:, -1] - firsts[:, 0]).max()) + self.taps
+        starts = np.minimum(firsts[:, 0], self.firsts[-1] + self.taps - width)
+        matrices = np.zeros((*results.shape, width), self.dtype)
+        places = (firsts - starts[:, None])[..., None] + np.arange(self.taps)
+        np.put_along_axis(matrices, places, self.weights[results % len(self.weights)], axis=2)
+        return starts, matrices
+
+    def _groups(self, size: int) -> Array:
+        """The last group is moved back to be as large as the others."""
+        count = len(self.firsts)
+        return np.minimum(np.arange(0, count, size), count - size)[:, None] + np.arange(size)
+
+    def _down(self, values: Array, weigh: Callable[[Array], Array]) -> Array:
+        groups = self._groups(self._size(16))
+        result = np.empty((*values.shape[:-2], len(self.firsts), values.shape[-1]), self.dtype)
+        for (top, *_), start, matrix in zip(groups.tolist(), *self._matrices(groups), strict=True):
+            rows, cols = matrix.shape
+            np.matmul(weigh(matrix), values[..., start : start + cols, :], out=result[..., top : top + rows, :])
+        return result
+
+    @cached_property
+    def _for_across(self) -> tuple[Array, Array]:
+        groups = self._groups(self._size(32))
+        starts, matrices = self._matrices(groups if len(self.weights) > 1 else groups[[0, -1]])
+        return starts, np.ascontiguousarray(matrices.swapaxes(1, 2))
+
+    def _across(self, values: Array, weigh: Callable[[Array], Array]) -> Array:
+        starts, matrices = self._for_across
+        (width, size), count = matrices.shape[1:], len(self.firsts)
+        windows, whole = np.lib.stride_tricks.sliding_window_view(values, width, axis=-1), count // size
+        if len(self.weights) > 1:
+            taken, factors = windows[..., starts[:whole], :], matrices[:whole]
+        else:
+            taken, factors = windows[..., starts[0] :: max(round(self.step * size), 1), :][..., :whole, :], matrices[0]
+        result = np.empty((*values.shape[:-1], count), self.dtype)
+        grouped = result[..., : whole * size].reshape(*values.shape[:-1], whole, size)
+        np.matmul(taken.swapaxes(-2, -3), weigh(factors), out=grouped.swapaxes(-2, -3))
+        if count % size:
+            np.matmul(windows[..., starts[-1], :], weigh(matrices[-1]), out=result[..., -size:])
+        return result
+
+
+def _local(product: Product, values: Array, finite: bool) -> Array:
+    """Zero times infinity or NaN is NaN, which would spoil a whole matrix's results. So such cells are left out, and
+    further products find the results that they do reach."""
+    with serial_matrix_products():
+        if finite or np.isfinite(values.max() - values.min()):
+            return product(values, np.asarray)
+        result = product(np.where(np.isfinite(values), values, 0), np.asarray)
+        for special in (np.nan, np.inf, -np.inf):
+            cells = np.isnan(values) if special != special else values == special
+            for sign in (1, -1) if cells.any() else ():
+                reached = product(cells.astype(values.dtype), partial(_with_sign, sign)) > 0
+                np.add(result, sign * special, out=result, where=reached)
+        return result
+
+
+def _with_sign(sign: int, weights: Array) -> Array:
+    return (sign * weights > 0).astype(weights.dtype)
+
+
+def down_block(band: Band, frames: Array, finite: bool) -> Array:
+    """`Band.down` for values that are indexed (frame, row, column, channel), in either memory order."""
+    count, _, cols, channels = frames.shape
+    if is_interleaved(frames):
+        return band.down(frames.reshape(count, -1, cols * channels), finite).reshape(count, -1, cols, channels)
+    return band.down(planar(frames).transpose(0, 3, 1, 2), finite).transpose(0, 2, 3, 1)
+
+
+def across_block(band: Band, frames: Array, finite: bool) -> Array:
+    planes = np.ascontiguousarray(planar(frames).transpose(0, 3, 1, 2))
+    count, channels, rows, cols = planes.shape
+    lines = band.across(planes.reshape(count, channels * rows, cols), finite)
+    return lines.reshape(count, channels, rows, -1).transpose(0, 2, 3, 1)
