@@ -31,8 +31,7 @@ class Dialect(NamedTuple):
 
     def split(self, line: str) -> list[str]:
         if self.field and "*" in line and len(line.rstrip()) == self.length:
-            # Only the number of stars in a row shows how many fields overflowed.
-            line = line.replace("*" * self.field, f" {'*' * self.field} ")
+            line = re.sub(r"\*+", self._overflowed_fields, line)
         cells = split_cells(line, self.separator)
         for index in range(min(self.unpacked, len(line))):
             if index < len(cells) and (fields := fields_of(cells[index], may_touch=not self.separator)):
@@ -41,6 +40,11 @@ class Dialect(NamedTuple):
         if self.flagged and cells and cells[-1] in ("i", "o", "u"):
             return ["nan"] * (len(cells) - 1) if cells[-1] == "u" else cells[:-1]
         return cells
+
+    def _overflowed_fields(self, stars: re.Match[str]) -> str:
+        """Only the number of stars in a row shows how many fields overflowed."""
+        count, rest = divmod(len(stars[0]), self.field)
+        return stars[0] if rest else f" {'*' * self.field} " * count
 
 
 def detect(sample: Sample, settings: Settings) -> Dialect:
@@ -108,11 +112,11 @@ def _tabs_separate(lines: list[str]) -> bool:
 
 def _with_fields(lines: list[str]) -> Dialect:
     """In a fixed format, the rows are of one length, and their numbers end at even distances."""
-    rows = [line for line in lines[-ENOUGH_ROWS:] if "." in line and not re.search(r"[^-+\d.* EDNaInfity]", line)]
-    if len(set(map(len, rows))) != 1:
+    rows = [line for line in lines[-ENOUGH_ROWS:] if not re.search(r"[^-+\d.* EDNaInfity]", line)]
+    if len(set(map(len, rows))) != 1 or not any("." in row for row in rows):
         return Dialect()
     length = len(rows[0])
-    ends = {found.end() for row in rows for found in re.finditer(r"\d(?=[-* NI])", row[:2000])}
+    ends = {found.end() for row in rows for found in re.finditer(r"\d(?=[* NI]|-\d*\.)", row[:2000])}
     shortest = min((len(number) for row in rows for number in re.findall(r"\d\.\d*", row[:2000])), default=3)
     field = math.gcd(*(length - end for end in ends))
     if field and math.gcd(field, length) >= shortest:  # unless the first field is of another width

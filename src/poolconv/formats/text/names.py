@@ -9,6 +9,7 @@ from typing import NamedTuple
 from poolconv.errors import DataError
 from poolconv.formats.text.cells import (
     DATE_OR_TIME,
+    READABLE,
     Kind,
     Line,
     are_bins,
@@ -56,7 +57,11 @@ def is_title(line: Line, width: int | None) -> bool:
     )
     if not worded:
         return not numbers
-    return width not in (line.width, len(line.cells)) or 2 * numbers < width
+    if width not in (line.width, len(line.cells)):
+        return True
+    rest = set(line.kinds[1:])
+    is_named_row = all(line.cells) and Kind.NAME not in rest and bool(rest & READABLE)
+    return 2 * numbers < width and not is_named_row
 
 
 def are_alike(line: str, other: str) -> bool:

@@ -66,7 +66,7 @@ class _Reader:
 
     def _is_gap(self, text: str, line: str, number: int) -> bool:
         """Whether a line, which is `text` without its comment, has no cells."""
-        if line.strip(' \t,;"\f\v\xa0\x1a') or line == '""':  # which is how a lone empty cell is written
+        if line.strip().strip(' \t,;"\x1a').strip() or line == '""':  # which is how a lone empty cell is written
             return False
         if text != line:
             self.gaps.worded += 1
@@ -105,7 +105,7 @@ class _Reader:
     def _leave_out(self, line: Line) -> None:
         """A line that is no row is an error, unless it is a title and --read says what titles stand between."""
         width = self.head.skipped + self.columns.width
-        after_blank = self.gaps.follows_blank(line.number) and not begins_like_number(line.cells[0])
+        after_blank = self.gaps.follows_blank(line.number) and not begins_like_number(line.text.lstrip())
         if self.settings.read == "blocks" and names.is_title(line, None):
             if cell := names.numberlike_name(line, None):
                 self.notes.setdefault("title", names.left_out(f"line {line.number}", cell))
