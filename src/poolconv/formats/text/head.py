@@ -119,7 +119,10 @@ def _check_titles(
     notes, below_header = [], False
     for line in above:
         heads_index = row_names is names.INDEX and line is above[-1] and not below_header
-        is_faulty_row = below_header and line.width == width and bool(_NUMBERLIKE & set(line.kinds))
+        has_numbers = bool(_NUMBERLIKE & set(line.kinds))
+        is_faulty_row = line.width == width and (
+            (below_header and has_numbers) or (bool(row_names) and names.is_named_row(line))
+        )
         if not heads_index and (is_faulty_row or not names.is_title(line, width)):
             if row_names and line.cells[1:] and not line.is_numbers(after=1):
                 raise not_numbers(line.after(1), skipped, at_top=True, width=None)

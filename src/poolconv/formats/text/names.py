@@ -9,7 +9,6 @@ from typing import NamedTuple
 from poolconv.errors import DataError
 from poolconv.formats.text.cells import (
     DATE_OR_TIME,
-    READABLE,
     Kind,
     Line,
     are_bins,
@@ -57,11 +56,14 @@ def is_title(line: Line, width: int | None) -> bool:
     )
     if not worded:
         return not numbers
-    if width not in (line.width, len(line.cells)):
-        return True
-    rest = set(line.kinds[1:])
-    is_named_row = all(line.cells) and Kind.NAME not in rest and bool(rest & READABLE)
-    return 2 * numbers < width and not is_named_row
+    return width not in (line.width, len(line.cells)) or 2 * numbers < width
+
+
+def is_named_row(line: Line) -> bool:
+    """Whether what follows its name is numbers of any notation, and not a header's ranges."""
+    rest = [cell for cell, kind in zip(line.cells[1:], line.kinds[1:], strict=True) if cell and kind is not Kind.NAME]
+    has_ranges = any(is_range(cell) for cell in rest) and Kind.FORTRAN not in line.kinds
+    return bool(rest) and Kind.NAME not in line.kinds[1:] and not has_ranges
 
 
 def are_alike(line: str, other: str) -> bool:
