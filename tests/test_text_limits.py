@@ -16,7 +16,7 @@ from poolconv import DataError
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 @pytest.mark.parametrize(
-    ("before", "separator", "after"), [("", " ", ""), ("", ",", "\n"), ('{"data": [[', ", ", "]]}")]
+    ("before", "separator", "after"), [("", " ", ""), ("", ",", "\n"), ('{"data": [[', ", ", "]]}"), ("[[", " ", "]]")]
 )
 def test_memory_follows_the_cells_and_not_the_line(before, separator, after):
     thousand = separator.join(f"{index}.5" for index in range(1000))

@@ -61,8 +61,10 @@ def test_a_row_reads_the_same_first_or_later(cells, separator, headed, named):
         assert_same(first, np.roll(later, len(later) - 50, 0))
     elif later is not None:  # only in the first row can an empty corner mean something else
         assert "empty first cell" in why or (separator == "\t" and "" in cells)
-    elif first is not None:  # the line is a title, which takes a word and another width
-        assert named and len(first) == 50 and len(joined([row], separator).split(separator.strip() or None)) != 4
+    elif first is not None:  # it is a title, which takes a word, and another width or a header's ranges
+        is_as_wide = len(joined([row], separator).split(separator.strip() or None)) == 4
+        assert named and len(first) == 50
+        assert not is_as_wide or ("-1.50-2.25" in cells and "was left out" in why)
 
 
 @given(st.data(), st.integers(1, 4), st.integers(2, 5), SEPARATORS, st.sampled_from(["", "title", "header"]))

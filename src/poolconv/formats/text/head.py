@@ -120,7 +120,7 @@ def _check_titles(
     for line in above:
         heads_index = row_names is names.INDEX and line is above[-1] and not below_header
         has_numbers = bool(_NUMBERLIKE & set(line.kinds))
-        is_faulty_row = line.width == width and (
+        is_faulty_row = width in (line.width, len(line.cells)) and (
             (below_header and has_numbers) or (bool(row_names) and names.is_named_row(line))
         )
         if not heads_index and (is_faulty_row or not names.is_title(line, width)):

@@ -13,6 +13,7 @@ from poolconv.deferred import Array, np
 from poolconv.formats.text import quick
 
 _BEFORE_DATA = r'\s*(?:\{[^{]*?"data"\s*:\s*)?(?=\[)'
+_LONGEST_WITHOUT_A_COMMA = 10_000
 _BRACKETS_AS_LINE_BREAKS = str.maketrans("[],\n", "\n\n  ")
 _NOT_BRACKETS = bytes(code for code in range(256) if code not in b"[]")
 
@@ -41,6 +42,8 @@ def _nested_numbers(texts: list[str]) -> Array | None:
         text = held + text
         end = max(text.rfind(","), text.rfind("]")) + 1
         text, held = text[:end], text[end:]
+        if len(held) > _LONGEST_WITHOUT_A_COMMA:
+            return None
         if "nan" in text or "A" in text or "D" in text:  # which grids may have, but JSON may not
             return None
         parsed = quick.parse(text.replace("null", "nan").translate(_BRACKETS_AS_LINE_BREAKS) + "\n", None)

@@ -62,7 +62,7 @@ def is_title(line: Line, width: int | None) -> bool:
 def is_named_row(line: Line) -> bool:
     """Whether what follows its name is numbers of any notation, and not a header's ranges."""
     rest = [cell for cell, kind in zip(line.cells[1:], line.kinds[1:], strict=True) if cell and kind is not Kind.NAME]
-    has_ranges = any(is_range(cell) for cell in rest) and Kind.FORTRAN not in line.kinds
+    has_ranges = 2 * sum(map(is_range, rest)) >= len(rest) and Kind.FORTRAN not in line.kinds
     return bool(rest) and Kind.NAME not in line.kinds[1:] and not has_ranges
 
 
@@ -92,10 +92,14 @@ def find_row_names(
 ) -> tuple[RowNames | None, int]:
     """What the first column of `rows` is, and how many of those rows turn out to be a header of numbers."""
     first = rows[0]
+    header = above[-1].cells if above else []
+    headed = len(header) == len(first.cells) and all(header[:-1]) and (len(header) == 1 or any(header[1:]))
+    may_be_header = may_be_header and not headed
+    if may_be_header and first.cells[0].lower() in _LABEL_HEADERS and _is_header_of_numbers(first, rows[1:]):
+        return INDEX, 1
     if above and _heads_an_index(above, rows, separator):
         return INDEX, 0
-    headed = bool(above) and len(above[-1].cells) == len(first.cells) and all(above[-1].cells[:-1])
-    if may_be_header and not headed and _is_header_of_numbers(first, rows[1:]):
+    if may_be_header and _is_header_of_numbers(first, rows[1:]):
         return INDEX, 1
     counts = Counter(row.kinds[0] for row in rows)
     fortran = [row.cells[0] for row in rows if row.kinds[0] is Kind.FORTRAN]
