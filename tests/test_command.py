@@ -150,9 +150,8 @@ def test_terminals():
     status, seen = on_a_terminal()
     assert status == 0 and b"maxpool:2:stride=1" in seen
     assert on_a_terminal("-o", "a.png")[0] == 2
-    for args in ([SHAPES], [GRID, "--to", "png"]):
-        status, seen = on_a_terminal(*args)
-        assert status == 2 and b"-o -" in seen
+    status, seen = on_a_terminal(GRID, "--to", "png")
+    assert status == 2 and b"-o -" in seen
     assert on_a_terminal(GRID, "--to", "png", "-o", "-")[1].startswith(b"\x89PNG")
 
 

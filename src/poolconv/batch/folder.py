@@ -12,18 +12,25 @@ from poolconv.batch.journal import NAME, Journal, Made, fingerprint, source_stam
 from poolconv.batch.sidecars import SidecarCheck
 from poolconv.batch.work import Outcome, Task
 from poolconv.errors import DataError, accessing
-from poolconv.formats.registry import EXTENSIONS, extension_of, stem_of
+from poolconv.formats.registry import EXTENSIONS, OME, extension_of, stem_of
 from poolconv.formats.sidecars.names import may_hold_sidecars
 from poolconv.formats.sidecars.replace import Permission, draft_all
 from poolconv.formats.sidecars.write import Sidecars
 from poolconv.job import Job
-from poolconv.runtime.files import Identity, check_target, discard, is_stream, place_of, publish
+from poolconv.runtime.files import Identity, check_target, discard, identity, is_stream, place_of, publish
 
 DRAFT_PREFIX = ".poolconv-batch-"
 
 
+def _bare_stem(path: str) -> str:
+    """Without the .ome of .ome.tif either."""
+    stem = stem_of(path)
+    return stem[: -len(OME)] if f"{stem}.".lower().endswith(f".{OME}") else stem
+
+
 class Folder:
-    def __init__(self, path: str, to: str | None, job: Job, overwrite: bool, resume: bool) -> None:
+    def __init__(self, path: str, to: str | None, job: Job, overwrite: bool, resume: bool, suffix: str = "") -> None:
+        self.suffix = suffix
         self.path, self.to, self.job, self.overwrite, self.resume = path, to, job, overwrite, resume
         self.start = len(os.path.join(path, ""))
         self.journal = Journal(path, fingerprint(job, to))
@@ -36,7 +43,21 @@ class Folder:
 
     def task(self, item: Input) -> Task:
         name = f"{stem_of(item.relative)}.{self.to}" if self.to else item.relative
+        if self.suffix:
+            stem = _bare_stem(name)
+            name = stem + self.suffix + name[len(stem) :]
         return Task(item.path, os.path.join(self.path, name), self.to)
+
+    def without_own_results(self, items: Sequence[Input]) -> list[Input]:
+        """A result has the suffix, and is on record. Its name alone would not tell it from an original."""
+        names, top = self.journal.names(), self.real_folder(self.path)
+
+        def is_own(path: str) -> bool:
+            folder, name = os.path.split(path)
+            inside = os.path.join(self.real_folder(folder), name).removeprefix(os.path.join(top, ""))
+            return _bare_stem(name).endswith(self.suffix) and inside in names
+
+        return [item for item in items if not is_own(item.path)]
 
     def may_replace(self, target: str) -> bool:
         return self.overwrite or self._key(target) in self.made
@@ -65,7 +86,7 @@ class Folder:
             owners[self._place(report)] = "the report"
         tasks = {}
         for task in map(self.task, items):
-            source, target, _ = task
+            source, target = task.source, task.target
             assert target
             extension = extension_of(target)
             if os.path.isdir(source):
@@ -95,6 +116,11 @@ class Folder:
     def _check_free(self, target: str, protected: Container[Identity | None]) -> None:
         if not os.path.lexists(target):
             return
+        if self.suffix and (found := identity(target)) and found in protected:
+            raise DataError(
+                f"{target}: it is an input, since no run is on record as having made it, and would be overwritten",
+                "remove it if it is an old result, or else choose another suffix",
+            )
         check_target(target, True, protected)
         if is_stream(target):
             raise DataError(f"{target}: it exists, and is not a regular file")

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import os
+import re
 import sys
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
@@ -35,6 +36,11 @@ def listed_paths(path: str) -> list[str]:
     return ["./-" if name == "-" else name for name in names]
 
 
+def _natural_order(item: Input) -> tuple[list[list[str | int]], str]:
+    split = (re.split("([0-9]+)", name) for name in item.relative.split(os.sep))
+    return [[int(part) if index % 2 else part for index, part in enumerate(parts)] for parts in split], item.path
+
+
 class Scan:
     def __init__(self, recursive: bool, patterns: Sequence[str], output_folder: str | None) -> None:
         self.recursive = recursive
@@ -43,18 +49,23 @@ class Scan:
         self.passed_over: Counter[str] = Counter()
 
     def find(self, paths: Sequence[str]) -> list[Input]:
-        """In name order. A folder that cannot be listed stands as an input, to fail like one."""
+        """Each once, in name order."""
         found: dict[str, Input] = {}
         for path in paths:
-            inside = os.path.join(path, "")
-            each = (
-                self._walk(inside, len(inside))
-                if os.path.isdir(path)
-                else [Input(path, len(path) - len(os.path.basename(path)))]
-            )
-            for item in each:
+            for item in self._under(path):
                 found.setdefault(item.path, item)
         return sorted(found.values())
+
+    def find_as_given(self, paths: Sequence[str]) -> list[Input]:
+        """In the order given, and within a folder with t2 before t10."""
+        return [item for path in paths for item in sorted(self._under(path), key=_natural_order)]
+
+    def _under(self, path: str) -> Iterable[Input]:
+        """A folder that cannot be listed stands as an input, to fail like one."""
+        if not os.path.isdir(path):
+            return [Input(path, len(path) - len(os.path.basename(path)))]
+        inside = os.path.join(path, "")
+        return self._walk(inside, len(inside))
 
     def _walk(self, top: str, start: int) -> Iterator[Input]:
         folders = [top]

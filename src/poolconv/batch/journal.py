@@ -71,22 +71,29 @@ class Journal:
         self.folder, self.path, self.command = folder, os.path.join(folder, NAME), command
         self.descriptor = -1
 
-    def entries(self) -> Iterator[dict[str, Any]]:
-        """The lines that describe a file as it is now."""
-        with accessing(self.path, "read"), suppress(FileNotFoundError), open(self.path, "rb") as file:
+    def _lines(self) -> Iterator[dict[str, Any]]:
+        with (
+            accessing(self.path, "read"),
+            suppress(FileNotFoundError, NotADirectoryError),
+            open(self.path, "rb") as file,
+        ):
             for line in file:
                 try:
                     entry = json.loads(line)
                     if entry["version"] > _VERSION:
                         raise DataError(f"{self.path}: a later version of poolconv wrote it", "upgrade, or use -f")
-                    if (
-                        stamp(os.path.join(self.folder, entry["file"])) == entry["stamp"]
-                        and entry["command"]
-                        and entry["source"]
-                    ):
+                    if isinstance(entry["file"], str) and entry["stamp"] and entry["command"] and entry["source"]:
                         yield entry
                 except (ValueError, KeyError, TypeError):
                     continue  # a kill or a full disk cut the line short
+
+    def entries(self) -> Iterator[dict[str, Any]]:
+        """The lines that describe a file as it is now."""
+        return (entry for entry in self._lines() if stamp(os.path.join(self.folder, entry["file"])) == entry["stamp"])
+
+    def names(self) -> set[str]:
+        """The files that any command made, even if they have been copied or edited since."""
+        return {entry["file"] for entry in self._lines()}
 
     def made(self) -> dict[str, Made]:
         """The files that this same command made."""

@@ -11,11 +11,13 @@ from typing import BinaryIO, NamedTuple, Protocol
 from poolconv.batch.folder import DRAFT_PREFIX, Folder
 from poolconv.batch.inputs import Input
 from poolconv.batch.journal import source_stamp
+from poolconv.batch.references import References
 from poolconv.batch.scheduling import Pool, outcomes
 from poolconv.batch.work import Outcome, Task, Work
 from poolconv.batch.workers import Inline, Processes
 from poolconv.errors import DataError
 from poolconv.job import Job
+from poolconv.report.inspection import Inspection
 from poolconv.runtime.files import drafting, is_stream, streaming, temporary_beside, writing
 from poolconv.runtime.threads import core_count
 
@@ -34,6 +36,8 @@ class Batch(NamedTuple):
     scheduler: str | None = None
     report: str | None = None
     overwrite: bool = False
+    inspection: Inspection | None = None
+    references: References | None = None
 
     def run(self, tell: Callable[[str, Outcome], None]) -> None:
         """Calls `tell` with "skipped", "done" or "failed" for each input."""
@@ -41,8 +45,11 @@ class Batch(NamedTuple):
         folder = destination if isinstance(destination, Folder) else None
         operands = {path: source_stamp(path) for path in self.job.operand_paths if os.path.isfile(path)}
         done = [bool(folder and folder.skips(item)) for item in self.items]
-        due = (destination.task(item) for item, skip in zip(self.items, done, strict=True) if not skip)
-        with closing(self._pool(Work(self.job, prefix), done.count(False))) as pool, ExitStack() as stack:
+        due = (self._task(item) for item, skip in zip(self.items, done, strict=True) if not skip)
+        with (
+            closing(self._pool(Work(self.job, prefix, self.inspection), done.count(False))) as pool,
+            ExitStack() as stack,
+        ):
             stack.enter_context(destination.receiving(prefix))
             report = stack.enter_context(self._reporting(folder, prefix))
             stack.callback(pool.close)  # the workers stop before their drafts are swept up
@@ -54,6 +61,10 @@ class Batch(NamedTuple):
                     with suppress(BrokenPipeError):  # its reader has had enough, but the results are still due
                         report.write(_report_line(status, outcome))
                 tell(status, outcome)
+
+    def _task(self, item: Input) -> Task:
+        task = self.destination.task(item)
+        return task._replace(reference=self.references.of(item.relative)) if self.references else task
 
     def _taken(self, outcome: Outcome, operand_stamps: dict[str, str]) -> Outcome:
         for path, stamp in operand_stamps.items():
@@ -102,6 +113,8 @@ def _report_line(status: str, outcome: Outcome) -> bytes:
         entry |= {
             "shape": outcome.shape,
             "seconds": round(outcome.seconds, 4),
-            "notes": [note.text for note in outcome.notes],
+            "notes": [note.text for note in dict.fromkeys([*outcome.notes, *outcome.finding.notes])],
         }
+        if outcome.task.reference:
+            entry["differs"] = outcome.finding.differs
     return json.dumps(entry).encode() + b"\n"

@@ -10,21 +10,39 @@ from contextlib import AbstractContextManager, ExitStack
 from typing import Any, NamedTuple
 
 from poolconv.batch.journal import source_stamp
+from poolconv.deferred import np
 from poolconv.errors import DataError, PoolconvError, accessing
 from poolconv.formats import EXTENSIONS, Note, format_for, format_named
-from poolconv.formats.arrays import result_shape
+from poolconv.formats.arrays import result_shape, to_array
 from poolconv.formats.registry import extension_of
 from poolconv.formats.sidecars.write import Sidecars, split_off
 from poolconv.job import Job
+from poolconv.model.axes import Axes
 from poolconv.model.grid import Grid
+from poolconv.model.metadata import Meta
+from poolconv.model.spec import Spec
+from poolconv.report.inspection import Finding, Inspection, formats_read, remarks
 from poolconv.runtime.files import discard, drafting, temporary_beside
 from poolconv.runtime.threads import running
+
+# In place of a task's extension: no result is wanted, or its values and facts are, for a frame of another file.
+UNSAVED, LAYER = "unsaved", "layer"
 
 
 class Task(NamedTuple):
     source: str
     target: str | None  # without one, the result comes back as bytes
     extension: str | None  # without one, the result is in the input's format
+    reference: str | None = None
+
+
+class Form(NamedTuple):
+    """What a result that comes back as bytes is."""
+
+    frames: int
+    spec: Spec
+    meta: Meta | None = None
+    axes: Axes = ()
 
 
 class Outcome(NamedTuple):
@@ -33,6 +51,10 @@ class Outcome(NamedTuple):
     draft: str = ""
     sidecars: Sidecars = Sidecars()
     payload: bytes = b""
+    form: Form | None = None
+    finding: Finding = Finding()
+    read: tuple[str, ...] = ()  # the formats, as extensions
+    written: str = ""
     notes: Sequence[Note] = ()
     shape: tuple[int, ...] = ()
     source_stamp: str = ""
@@ -42,6 +64,7 @@ class Outcome(NamedTuple):
 class Work(NamedTuple):
     job: Job
     draft_prefix: str
+    inspection: Inspection | None = None
 
 
 # Decides, from a file's plan, when and on how many threads it runs.
@@ -68,12 +91,14 @@ def _run(work: Work, task: Task, admit: Admission) -> Outcome:
     with ExitStack() as unless_done:
         with work.job.open(source) as given, admit(result := work.job.result(given)):
             shape = result_shape(result, result.spec, work.job.settings.layout)
-            done = Outcome(task, shape=shape, source_stamp=stamp)
+            finding = Finding()
+            if work.inspection:
+                reference = task.reference and os.path.join(work.job.folder, task.reference)
+                finding = work.inspection.run(work.job, given, result, task.source, reference)
             extension = extension_for(task, result)
+            done = Outcome(task, finding=finding, read=formats_read(given), shape=shape, source_stamp=stamp)
             if task.target is None:
-                buffer = io.BytesIO()
-                notes = work.job.save(result, buffer, extension, input=task.source)
-                return done._replace(payload=buffer.getvalue(), notes=notes)
+                return done if extension == UNSAVED else _with_payload(done, work.job, result, extension)
             target = os.path.join(work.job.folder, task.target)
             if not os.path.isdir(folder := os.path.dirname(target)):
                 with accessing(folder, "make the folder"):
@@ -84,7 +109,17 @@ def _run(work: Work, task: Task, admit: Admission) -> Outcome:
             with drafting(draft, target, task.target) as file:
                 notes = [*work.job.save(result, file, extension), *sidecars.notes]
         unless_done.pop_all()
-    return done._replace(draft=draft, sidecars=sidecars, notes=notes)
+    return done._replace(draft=draft, sidecars=sidecars, written=extension, notes=notes)
+
+
+def _with_payload(done: Outcome, job: Job, result: Grid, extension: str) -> Outcome:
+    buffer, form = io.BytesIO(), Form(len(result.frames), result.spec)
+    if extension == LAYER:
+        np.save(buffer, to_array(result, job.settings._replace(layout="hwc")))
+        form, notes = form._replace(meta=result.meta, axes=result.named_axes), remarks(result)
+    else:
+        notes = job.save(result, buffer, extension, input=done.task.source)
+    return done._replace(payload=buffer.getvalue(), form=form, written=extension, notes=notes)
 
 
 def extension_for(task: Task, grid: Grid) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import textwrap
 from typing import Any
 
@@ -13,13 +14,9 @@ from poolconv.cli.options import GROUPS
 from poolconv.cli.request import Request
 from poolconv.cli.single import print_result, run_single
 from poolconv.cli.terminal import complain, say
-from poolconv.cli.words import sort_words
-from poolconv.errors import PoolconvError, UsageError, suggestion
-from poolconv.formats import format_named
-from poolconv.job import Job
-from poolconv.pipeline import parse, words_in_file
-from poolconv.settings import Settings
-from poolconv.stages import STAGES
+from poolconv.cli.words import check_for_a_path_among
+from poolconv.errors import PoolconvError, UsageError
+from poolconv.stages import STAGES, stage_meant
 
 _CLOSED_PIPE = 141  # what a shell reports for a tool that SIGPIPE ends
 _INTRODUCTION = """\
@@ -31,12 +28,14 @@ Examples:
   poolconv photo.jpg gray gaussian:1.5 sobel maxpool:2 -o edges.png
   poolconv grid.dat maxpool:2             2x2 windows side by side: halves it
   poolconv grid.dat maxpool:2:stride=1    2x2 windows that overlap
+  poolconv photo.jpg gray sobel:x         look at it in the terminal
+  poolconv scan.tif --stats               its shape, type and range
+  poolconv photos/ -r thumbnail:512 -o small/ --to webp
+  poolconv cells.tif subtract:@dark.tif median:3 -o clean.tif
   cat grid.dat | poolconv conv:1,-1 abs | poolconv maxpool:2 --to json
-  poolconv photos/ -r avgpool:4 -o small/ --to webp
-  poolconv photo.jpg gray sobel:x maxpool:4 --sheet steps.png
 
 A stage is one word, name[:value][:key=value]... Sizes are N or ROWSxCOLS. In a
-kernel, commas separate cells and slashes rows; @PATH reads it from a file.
+kernel, commas separate cells and slashes rows; @PATH reads a file instead.
 """
 
 
@@ -74,6 +73,7 @@ def run(arguments: list[str]) -> int:
             import poolconv.cli.completion  # noqa: F401  # it teaches click how Bash splits stage words
 
             COMMAND.main(arguments, "poolconv")
+        _check_option_names(arguments)
         return _dispatch(COMMAND.make_context("poolconv", arguments))
     except click.ClickException as error:
         say(error.format_message(), "poolconv --help lists the options")
@@ -88,35 +88,51 @@ def run(arguments: list[str]) -> int:
         return 1
 
 
+def _check_option_names(arguments: list[str]) -> None:
+    """Before click does, since it would read -rotate as -r -o tate."""
+    takes_value = {name: not option.is_flag for group in GROUPS.values() for option in group for name in option.opts}
+    flags, valued = (
+        "".join(name[1] for name in takes_value if len(name) == 2 and takes_value[name] == each)
+        for each in (False, True)
+    )
+    is_value = False
+    for word, following in zip(arguments, [*arguments[1:], ""], strict=False):
+        if is_value:
+            is_value = False
+        elif word == "--":
+            return
+        elif word.partition("=")[0] in takes_value:
+            is_value = takes_value.get(word, False)
+        elif len(word) > 2 and word[0] == "-" and word.lstrip("-")[:1].isalpha():
+            run_together = re.fullmatch(f"-[{flags}]*([{valued}](.*))?", word, re.DOTALL)
+            is_value = bool(run_together and run_together[2] == "")
+            if not run_together or run_together[2]:
+                from poolconv.cli.foreign import refuse_foreign
+
+                refuse_foreign(word, following, takes_value, may_be_ours=bool(run_together))
+
+
 def _dispatch(context: click.Context) -> int:
-    options = context.params
     if text := _information(context):
         print_result(text)
         return 0
-    request = _request(options)
-    inputs, output = request.inputs, request.output or ""
-    several = len(inputs) > 1 or request.files_from or any(map(os.path.isdir, inputs))
-    if not inputs and not several and os.isatty(0):
-        print_result(context.get_help())
-        return UsageError.exit_status if any(options.values()) else 0
-    for_folders = output.endswith(("/", os.sep)) or (output != "-" and os.path.isdir(output))
-    batch_options = request.stack or request.resume or bool(request.report or request.scheduler)
-    for_folders = for_folders or batch_options
-    looks = request.explain or request.stability or request.sheet
-    if looks and batch_options and not request.explain:
+    request = Request.of(context.params)
+    if not request.inputs and not request.files_from:
+        check_for_a_path_among(context.params["words"])
+        if os.isatty(0):
+            print_result(context.get_help())
+            return UsageError.exit_status if request.given else 0
+    takes_one = request.sheet or (request.stability and not request.explain)
+    if takes_one and (request.stack or request.resume or request.report or request.scheduler):
         raise UsageError("--sheet and --stability do not go with --stack, --report, --resume or --scheduler")
-    if not several and (looks or not for_folders):
-        run_single(request, inputs[0] if inputs else "-")
-        return 0
-    from poolconv.cli.many import find_inputs, run_many
-
-    if request.explain:
-        run_single(request, find_inputs(request)[0][0].path)
-        return 0
-    if looks:
+    if takes_one and request.several:
         raise UsageError("--sheet and --stability take one input")
-    if inputs in ([], ["-"]) and not request.files_from:
+    if not request.several and (takes_one or request.explain or not request.is_batch):
+        return run_single(request, request.inputs[0] if request.inputs else "-")
+    if request.inputs in ([], ["-"]) and not request.files_from:
         raise UsageError("standard input has no name to use in a folder or a report", "give -o a file's name")
+    from poolconv.cli.many import run_many
+
     return run_many(request)
 
 
@@ -134,18 +150,5 @@ def _information(context: click.Context) -> str:
         return listing()
     name = options["describe"].partition(":")[0]
     if name not in STAGES:
-        raise UsageError(f"there is no stage called '{name}'", f"{suggestion(name, STAGES)}--list shows them all")
+        raise UsageError(f"there is no stage called '{name}'", f"{stage_meant(name)}--list shows them all")
     return description(STAGES[name])
-
-
-def _request(options: dict[str, Any]) -> Request:
-    settings = Settings.checked(**{name: options[name] for name in Settings._fields})
-    to = None if options["to"] is None else format_named(options["to"])
-    for name in ("output", "sheet", "report", "files_from", "scheduler"):
-        if options[name] == "":
-            raise UsageError(f"--{name.replace('_', '-')} is empty")
-    inputs, words = sort_words(options["words"])
-    stored = [word for path in options["pipeline"] for word in words_in_file(path)]
-    job = Job(parse(stored + [(word, "") for word in words]), settings)
-    options = options | {"job": job, "inputs": inputs, "to": to}
-    return Request(*(options[name] for name in Request._fields))

@@ -59,6 +59,15 @@ GROUPS = {
         _flag("--keep-metadata", help="Copy EXIF, but never its GPS position."),
         _flag("-q", "--quiet", help="Report errors only."),
     ],
+    "Looking and checking": [
+        _flag("--show", help="Draw the result in the terminal."),
+        _flag("--stats", help="Print its shape, type, and each channel's range and mean."),
+        _path("--compare", help="Check it against FILE, and exit 1 if a cell differs."),
+        _value("--tolerance", metavar="T", help="By how much a cell may differ. Default: 0."),
+        _flag("--explain", help="Show each stage's shape, type and receptive field."),
+        _path("--sheet", metavar="FILE.png", help="Draw the input and every stage's result."),
+        _flag("--stability", help="Measure what a one-cell shift does to each stage."),
+    ],
     "Values": [
         _value("--nodata", metavar="V", help="Treat cells of this value as missing."),
         _choice("missing", "A missing cell spreads over its windows (default), is skipped, or is skipped and filled."),
@@ -83,8 +92,9 @@ GROUPS = {
         _flag("-r", "--recursive", help="Enter subfolders, and mirror them."),
         _value("--glob", metavar="PATTERN", multiple=True, help="Take the files that match, not the usual types."),
         _path("--files-from", help="Read input paths from FILE, or - for standard input."),
+        _value("--suffix", metavar="TEXT", help="Add TEXT to each name; without -o, write beside the inputs."),
         _flag("--resume", help="Do only what an earlier run of this command left."),
-        _flag("--stack", help="Gather all results in one .npy or .csv."),
+        _flag("--stack", help="Gather all results in one .npy, .tif or .csv."),
         _path("--report", help="Write one JSON line for each input."),
         _value(
             "-j",
@@ -95,13 +105,8 @@ GROUPS = {
         ),
         _value("--scheduler", metavar="ADDRESS", help="Run on the Dask cluster at this address."),
     ],
-    "Seeing a pipeline": [
-        _path(
-            "-p", "--pipeline", multiple=True, help="Read stages from FILE; they run before those on the command line."
-        ),
-        _flag("--explain", help="Show each stage's shape, type and receptive field, without computing."),
-        _path("--sheet", metavar="FILE.png", help="Draw the input and every stage's result."),
-        _flag("--stability", help="Measure how each stage's result changes when the input shifts by one cell."),
+    "Stages and help": [
+        _path("-p", "--pipeline", multiple=True, help="Read stages from FILE, to run before the others."),
         _flag("--list", "list_stages", help="List the stages."),
         click.Option(
             ["--describe"],

@@ -6,8 +6,9 @@ import os
 from contextlib import closing, suppress
 from functools import partial
 
+from poolconv.cli.idle import idle_options
 from poolconv.cli.request import Request
-from poolconv.cli.terminal import Progress, say
+from poolconv.cli.terminal import Progress, say, screen
 from poolconv.errors import UsageError
 from poolconv.formats import EXTENSIONS, Note, format_for, save_grid
 from poolconv.formats.opening import input_name
@@ -15,7 +16,9 @@ from poolconv.formats.outputs import Outputs
 from poolconv.formats.registry import extension_of
 from poolconv.formats.saving import check_options
 from poolconv.model.frames import as_frames
+from poolconv.model.grid import Grid
 from poolconv.planner import Inputs
+from poolconv.report.inspection import Finding, Inspection, formats_read
 from poolconv.runtime.files import check_apart, check_target, is_stream, streaming
 from poolconv.runtime.threads import running
 from poolconv.settings import Settings
@@ -29,37 +32,67 @@ def print_result(text: str) -> None:
         stream.write(f"{text}\n".encode())
 
 
-def run_single(request: Request, path: str) -> None:
-    reports = request.explain or request.stability
-    sheet = None if request.explain else request.sheet
-    target = "-" if request.explain else request.output or "-"
-    extension = None if reports or (sheet and not (request.output or request.to)) else _extension(request, target)
-    outputs = Outputs(request.overwrite, request.protected([path]))
-    _check_targets(outputs, target if reports or extension else None, sheet)
+def run_single(request: Request, path: str) -> int:
+    job, name, inspection = request.job, input_name(path), request.inspection
+    target = request.output or "-"
+    extension = _extension(request, target) if request.writes_result else None
+    reference = _reference(request, path)
+    outputs = Outputs(request.overwrite, request.protected([path, reference or path]))
+    _check_targets(request, outputs, target if extension else None)
     notes: list[Note] = []
-    progress = Progress("rows", request.quiet or (target == "-" and not sheet and os.isatty(1)))
+    finding, too_large = Finding(), False
+    progress = Progress("rows", request.quiet or (bool(extension) and target == "-" and os.isatty(1)))
     # The outputs get their names only once the inputs have closed, and so are known not to have changed.
-    with outputs, closing(progress), running(request.jobs, progress.show), request.job.open(path) as source:
+    with outputs, closing(progress), running(request.jobs, progress.show), job.open(path) as source:
+        result = job.result(source)
+        if extension and request.output is None and _floods_the_terminal(result):
+            inspection, extension, too_large = Inspection(screen=screen()), None, True
         # A reader that closes a pipe has had enough of that one output, and the others are still due.
-        if sheet:
+        if request.sheet:
             with suppress(BrokenPipeError):
-                _draw_sheet(request, source, outputs, sheet, os.path.basename(input_name(path)))
-        with suppress(BrokenPipeError):
-            if reports:
-                with outputs.writing(target) as file:
-                    file.write(f"{_report(request, source, target)}\n".encode())
-            if extension:
-                notes = _save(request, source, outputs, target, extension)
-    for note in () if request.quiet else dict.fromkeys(notes):
-        say(f"{input_name(path) if target == '-' or note.kind == 'assumed' else target}: {note.text}")
+                _draw_sheet(request, source, outputs, request.sheet, os.path.basename(name))
+        if extension:
+            with suppress(BrokenPipeError):
+                notes = outputs.write_grid(result, target, extension, job.save)
+        if inspection:
+            finding = inspection.run(job, source, result, name, reference)
+            progress.close()
+            with suppress(BrokenPipeError), outputs.writing(request.findings or "-") as file:
+                file.write(finding.text.encode())
+    if not request.quiet:
+        for note in dict.fromkeys([*notes, *finding.notes]):
+            say(f"{name if target == '-' or note.kind in ('assumed', 'reference') else target}: {note.text}")
+        if too_large:
+            say("too many cells to print; -o FILE writes them, and -o - prints them")
+        else:
+            for line in idle_options(request, formats_read(source), [extension] if extension else []):
+                say(line)
+    return int(finding.differs)
 
 
-def _check_targets(outputs: Outputs, target: str | None, sheet: str | None) -> None:
-    if sheet:
-        if not EXTENSIONS[format_for(sheet, None)].depths:
-            raise UsageError(f"--sheet {sheet}: a contact sheet is a picture", "name it sheet.png")
-        check_apart({"--sheet": sheet, "the result": target})
-    for name in filter(None, (target, sheet)):
+def _reference(request: Request, path: str) -> str | None:
+    if request.compare == path == "-":
+        raise UsageError("standard input cannot be both the input and the reference")
+    if not (request.compare and os.path.isdir(request.compare)):
+        return request.compare
+    if path == "-":
+        raise UsageError(f"standard input has no name to look for in {request.compare}", "give --compare a file")
+    from poolconv.batch.references import References
+
+    return References(request.compare).of(os.path.basename(path))
+
+
+def _floods_the_terminal(result: Grid) -> bool:
+    return os.isatty(1) and sum(spec.cells for spec in as_frames(result.frames).specs) > _MOST_CELLS_ON_A_TERMINAL
+
+
+def _check_targets(request: Request, outputs: Outputs, target: str | None) -> None:
+    sheet = request.sheet
+    if sheet and not EXTENSIONS[format_for(sheet, None)].depths:
+        raise UsageError(f"--sheet {sheet}: a contact sheet is a picture", "name it sheet.png")
+    if sheet or request.findings:
+        check_apart({"--sheet": sheet, "the report": request.findings, "the result": target})
+    for name in filter(None, (target, sheet, request.findings)):
         check_target(name, outputs.overwrite, outputs.inputs)
 
 
@@ -68,22 +101,6 @@ def _draw_sheet(request: Request, source: Inputs, outputs: Outputs, sheet: str, 
 
     save = partial(save_grid, settings=Settings(compression=6))
     outputs.write_grid(contact_sheet(source, request.job, name), sheet, format_for(sheet, None), save)
-
-
-def _report(request: Request, source: Inputs, target: str) -> str:
-    from poolconv.report.explain import explanation
-    from poolconv.report.stability import stability_report
-
-    as_json = (request.to or extension_of(target)) == "json"
-    return (explanation if request.explain else stability_report)(source, request.job, as_json)
-
-
-def _save(request: Request, source: Inputs, outputs: Outputs, target: str, extension: str) -> list[Note]:
-    result = request.job.result(source)
-    cells = sum(spec.cells for spec in as_frames(result.frames).specs)
-    if request.output is None and cells > _MOST_CELLS_ON_A_TERMINAL and os.isatty(1):
-        raise UsageError(f"the result has {cells:,} cells, too many for a terminal", _INSIST)
-    return outputs.write_grid(result, target, extension, request.job.save)
 
 
 def _extension(request: Request, target: str) -> str:

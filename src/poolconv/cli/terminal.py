@@ -1,4 +1,4 @@
-"""Messages and progress, on standard error."""
+"""The terminal: messages and progress on standard error, and what standard output can show."""
 
 from __future__ import annotations
 
@@ -6,8 +6,12 @@ import os
 import sys
 import time
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from poolconv.errors import PoolconvError, printable
+
+if TYPE_CHECKING:
+    from poolconv.report.preview import Screen
 
 _QUIET_SECONDS = 0.7  # short work needs no bar
 _REDRAW_SECONDS = 0.1
@@ -25,6 +29,19 @@ def say(message: str, hint: str = "") -> None:
 
 def complain(error: PoolconvError) -> None:
     say(error.message, error.hint)
+
+
+def screen() -> Screen:
+    import shutil
+
+    from poolconv.report.preview import Screen
+
+    size, kind = shutil.get_terminal_size(), os.environ.get("TERM", "")
+    has_blocks = getattr(sys.stdout, "encoding", "").lower() == "utf-8"
+    if os.environ.get("NO_COLOR") or kind == "dumb":
+        return Screen(*size, "none", has_blocks)
+    is_true = os.environ.get("COLORTERM") in ("truecolor", "24bit") or kind.endswith("-direct")
+    return Screen(*size, "true" if is_true else "256", has_blocks)
 
 
 def _columns() -> int:

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import os
+import re
 import sys
 from collections.abc import Sequence
 from itertools import groupby
 
-from poolconv.errors import UsageError, excerpt, suggestion
-from poolconv.stages import STAGES, is_stage_word
+from poolconv.errors import DataError, UsageError, accessing, excerpt
+from poolconv.stages import STAGES, is_stage_word, stage_meant
 
 
 def sort_words(words: Sequence[str]) -> tuple[list[str], list[str]]:
@@ -16,6 +17,8 @@ def sort_words(words: Sequence[str]) -> tuple[list[str], list[str]]:
     runs = [(is_stage, list(run)) for is_stage, run in groupby(words, is_stage_word)]
     inputs = [path for word in words if not is_stage_word(word) for path in _expanded(word)]
     unknown = [word for word in inputs if word != "-" and not os.path.lexists(word)]
+    if unknown:
+        _check_for_a_loose_value(words, unknown[0])
     if unknown and not _looks_like_path(unknown[0]):
         raise _unknown(unknown[0])
     if len(runs) > 2:
@@ -28,6 +31,31 @@ def sort_words(words: Sequence[str]) -> tuple[list[str], list[str]]:
     if "-" in inputs and len(inputs) > 1:
         raise UsageError("standard input cannot be one of several inputs")
     return inputs, [word for word in words if is_stage_word(word)]
+
+
+def check_for_a_path_among(stages: Sequence[str]) -> None:
+    """With no input named and none to come, a stage that is also a file's name may have been meant as the input."""
+    for word in stages:
+        if ":" in word or not os.path.exists(word):
+            continue
+        hint = f"{word} is taken for a stage; to read the file or folder of that name, write ./{word}"
+        if sys.stdin is None or os.isatty(0):
+            raise UsageError("there is no input", hint)
+        with accessing("standard input", "read"):
+            if not sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
+                raise DataError("standard input: it is empty", hint)
+
+
+def _check_for_a_loose_value(words: Sequence[str], word: str) -> None:
+    """As in `gaussian 1.5`."""
+    before = dict(zip(words[1:], words, strict=False)).get(word, "")
+    if before in STAGES and re.fullmatch(r"\d[\d.,x%+!^>]*", word):
+        from poolconv.cli.foreign import equivalent
+
+        meant = equivalent(before, word) or f"{before}:{word}"
+        raise UsageError(
+            f"{excerpt(word)}: it is neither a stage nor a file", f"a stage's value follows a colon; write {meant}"
+        )
 
 
 def _expanded(word: str) -> list[str]:
@@ -49,7 +77,7 @@ def _unknown(word: str, last: bool = False) -> UsageError:
             f"{word}: there is no such file, and it is not a stage", f"to write a file, use -o {word}" if last else ""
         )
     name = word.partition(":")[0]
-    hint = suggestion(name, STAGES)
+    hint = stage_meant(name)
     if " " in name and is_stage_word(name.split()[0] if name.strip() else ""):
         hint = "give each stage as a word of its own, without quotes; "
     elif name[:1].isdigit():

@@ -1,1 +1,1 @@
-"""Ways to see stages and pipelines: the reference, the plan, a contact sheet and shift stability."""
+"""Ways to see stages, pipelines and results: the reference, the plan, pictures, statistics and comparisons."""
