@@ -65,7 +65,11 @@ def _first_numbers(lines: list[Line], dialect: Dialect, settings: Settings) -> t
     named = [line for line in starless if line.is_numbers(after=1)]
     if settings.skip_cols is None and (plain or named) and not (settings.shape and plain):
         width = len((plain[0] if plain else named[-1]).cells)
-        wide = [line for line in named if len(line.cells) == width or (not plain and sum(map(bool, line.cells)) > 2)]
+        wide = [
+            line
+            for line in named
+            if width in (len(line.cells), line.width) or (not plain and sum(map(bool, line.cells)) > 2)
+        ]
         has_titles = settings.read == "blocks" and any(line.kinds[0] is Kind.NUMBER for line in plain)
         start = top = lines.index(plain[0] if has_titles else min(plain[:1] + wide[:1]))
         if lines[start].cells[0].lower() not in names.CORNERS:
