@@ -166,9 +166,13 @@ def microscopy(path):
         return tiff.imagej_metadata or dict(reversed(re.findall(r'(\w+)="([^"]*)"', tiff.ome_metadata or "")))
 
 
+def points_in(path):
+    return np.loadtxt(Path(path).read_text().removeprefix("x y z").splitlines())
+
+
 def has_position(path):
     if path.endswith("xyz"):
-        return np.loadtxt(path)[[0, -1], :2].tolist() == [[500030, 3999970], [500930, 3999070]]
+        return points_in(path)[-2:, :2].tolist() == [[500870, 3999070], [500930, 3999070]]
     if path.endswith("avif"):  # for which GDAL may have no driver
         numbers = ElementTree.parse(f"{path}.aux.xml").findtext("GeoTransform").split(",")
         return list(map(float, numbers)) == [500000, 60, 0, 4000000, 0, -60]
@@ -183,7 +187,9 @@ def has_system(path):
 
 def has_hole(path):
     extension = path.rpartition(".")[2]
-    if extension in ("dat", "txt", "csv", "tsv", "xyz", "json"):
+    if extension == "xyz":
+        return np.isfinite(points_in(path)[:, 2]).sum() == 16 * 16 * 3 / 4
+    if extension in ("dat", "txt", "csv", "tsv", "json"):
         return bool(re.search(r"\b(nan|null)\b", Path(path).read_text()))
     if extension == "tif" and not tifffile.TiffFile(path).is_geotiff and not gdal(path, lambda file: file.nodata):
         return np.isnan(tifffile.imread(path)).any()

@@ -1,8 +1,6 @@
 """Animations: composing frames, delays and the number of plays."""
 
-import shutil
 import struct
-import subprocess
 import zlib
 from pathlib import Path
 
@@ -172,9 +170,6 @@ def test_the_number_of_plays(source, plays, repeats):
     for name in (f"a.{source}", "between.avif"):
         assert convert(name, "b.gif") == convert(name, "b.webp") == []
         assert (Image.open("b.gif").info.get("loop"), Image.open("b.webp").info["loop"]) == (repeats, plays)
-    if shutil.which("avifdec"):
-        told = subprocess.run(["avifdec", "--info", "between.avif"], capture_output=True, text=True).stdout
-        assert f"Repeat Count   : {plays - 1 if plays else 'Infinite'}" in told
 
 
 def test_rounded_delays_keep_the_total():

@@ -310,3 +310,24 @@ def test_premultiplied_heic():
         "a.heic", quality=-1, chroma=444, matrix_coefficients=0
     )
     assert read_hwc("a.heic")[0, 0].tolist() == [200, 100, 0, 51]
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "float32"])
+def test_a_large_signed_result(dtype):
+    values = random_values((300, 300), "uint8")
+    poolconv.write("a.tif", values.astype(dtype))
+    convert("a.tif", "b.png", "conv:-1,1")
+    steps = np.diff(values.astype(float))
+    reach = np.abs(steps).max()
+    assert_same(np.asarray(Image.open("b.png")), np.rint((steps + reach) * 255 / (2 * reach)))
+
+
+def test_a_sidecars_no_data_value_is_an_index():
+    aux = '<PAMDataset><PAMRasterBand band="1"><NoDataValue>0</NoDataValue></PAMRasterBand></PAMDataset>'
+    Path("a.png.aux.xml").write_text(aux)
+    by_pypng(np.array([[0, 1]]), 2, palette=[(9, 9, 9, 0), (255, 0, 0, 255)])
+    assert read_hwc("a.png").tolist() == [[[9, 9, 9, 0], [255, 0, 0, 255]]]
+    by_pypng(np.array([[0, 1]]), 2, palette=[(9, 9, 9), (255, 0, 0)])
+    with pytest.raises(DataError, match="--palette indices"):
+        poolconv.read("a.png")
+    assert_same(poolconv.read("a.png", palette="indices"), [[np.nan, 1]])

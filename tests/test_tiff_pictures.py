@@ -11,7 +11,8 @@ from poolconv import apply
 
 
 @pytest.mark.parametrize(
-    "stages", ["unsharp", "sharpen", "gaussian", "resize:width=31:method=lanczos", "gamma:0.5", "gray"]
+    "stages",
+    ["unsharp", "sharpen", "gaussian", "resize:width=31:method=lanczos", "gamma:0.5", "gray", "sharpen invert"],
 )
 @pytest.mark.parametrize(("dtype", "channels"), [("uint8", 3), ("uint16", 3), ("uint8", 1)])
 def test_a_photograph_keeps_its_type(dtype, channels, stages):
@@ -29,6 +30,13 @@ def test_what_is_computed_from_a_photograph_loses_nothing(stages):
     tifffile.imwrite("a.tif", values)
     convert("a.tif", "b.tif", stages)
     assert_same(tifffile.imread("b.tif"), apply(values, stages, layout="hwc", white=255))
+
+
+@pytest.mark.parametrize("stages", ["", "channel:1", "to-rgb"])
+def test_deep_grey_is_a_measurement(stages):
+    Image.fromarray(np.array([[1000, 1001]], "u2")).save("a.png")
+    convert("a.png", "b.tif", f"{stages} avgpool:1x2")
+    assert (tifffile.imread("b.tif") == 1000.5).all()
 
 
 def test_sums_that_come_down_a_pipe_are_not_clipped():
@@ -103,7 +111,7 @@ def test_one_density_is_not_put_on_pages_of_another():
 
 @pytest.mark.parametrize("stages", ["flip:y", "shift:9000,0 add:input"])
 def test_tiles_stream_in_any_order(stages):
-    values = np.tile(random_values((1000, 1000), "uint8"), (40, 1))
+    values = np.tile(random_values((1000, 1000), "uint8"), (60, 1))
     tifffile.imwrite("a.tif", values, tile=(256, 256), compression="zstd")
     assert peak_memory(lambda: convert("a.tif", "b.npy", stages, max_cells=10**6)) < values.nbytes / 2
     assert_same(np.load("b.npy"), apply(values, stages))

@@ -10,11 +10,12 @@ from PIL import Image
 from poolconv.deferred import Array, np
 from poolconv.errors import DataError
 from poolconv.formats import isobmff
+from poolconv.formats.picture.bits import with_default_depth
 from poolconv.formats.picture.colour import colour_of, profile_for
 from poolconv.formats.picture.delays import delays_in_ticks
 from poolconv.formats.picture.density import whole_density
 from poolconv.formats.picture.exif import kept_exif
-from poolconv.formats.picture.levels import Levels, check_colours, with_default_depth
+from poolconv.formats.picture.levels import Levels, check_colours
 from poolconv.formats.picture.palettes import as_shown, storable
 from poolconv.formats.registry import Fact
 from poolconv.formats.saving import Output

@@ -8,8 +8,9 @@ from typing import BinaryIO
 from poolconv.deferred import Array, np
 from poolconv.errors import DataError, UsageError
 from poolconv.formats.decoding import cut_short, decoding
+from poolconv.formats.picture.bits import packed_bits, with_default_depth
 from poolconv.formats.picture.frames import picture_spec
-from poolconv.formats.picture.levels import Levels, check_colours, packed_bits, with_default_depth
+from poolconv.formats.picture.levels import Levels, check_colours
 from poolconv.formats.saving import Output
 from poolconv.model.blocks import cast, packed
 from poolconv.model.grid import Frame, Grid

@@ -18,7 +18,7 @@ from poolconv.settings import Settings
 class Note(NamedTuple):
     """Something that the user should know about a file that was nonetheless written."""
 
-    kind: str  # clipped, overshot, stretched, scaled, retyped, dropped or assumed
+    kind: str  # clipped, overshot, stretched, scaled, retyped, remarked, dropped or assumed
     text: str
 
 
@@ -74,6 +74,6 @@ def save_grid(grid: Grid, file: BinaryIO, extension: str, settings: Settings, **
     return [Note("assumed", text) for text in (*origin.assumptions, *origin.findings)] + output.notes
 
 
-def placed(grid: Grid, notes: object = None) -> Position | None:
+def placed(grid: Grid) -> Position | None:
     """The result's position on the map, if it still has one."""
     return grid.meta.position and grid.meta.position.after(grid.spec)

@@ -31,27 +31,12 @@ def check_colours(spec: Spec, format_name: str) -> None:
         )
 
 
-def with_default_depth(grid: Grid, output: Output) -> Output:
-    """A 1-bit input stays one while the result is only black and white."""
-    settings = output.settings
-    if not grid.meta.origin.one_bit or settings.depth or settings.range or grid.meta.palette:
-        return output
-
-    def is_two_level(frame: Frame) -> bool:
-        spec = frame.spec
-        if spec.channels > 1 or not spec.whole or spec.look not in ("plain", "two-level"):
-            return False
-        return all(map_strips(frame, lambda block, _: bool(((block == 0) | (block == spec.full)).all())))
-
-    return output._replace(settings=settings._replace(depth="1")) if all(map(is_two_level, grid.frames)) else output
-
-
-def packed_bits(samples: Array, bits: int) -> Array:
-    """Rows of samples of 1, 2 or 4 bits as bytes, with the first sample in the highest bits."""
-    rows = samples.reshape(len(samples), -1)
-    if bits > 1:
-        rows = np.unpackbits(rows[..., None], axis=2)[..., -bits:].reshape(len(rows), -1)
-    return np.packbits(rows, axis=1)
+def _held(frame: Frame) -> Frame:
+    """Computed once. Small whole numbers, such as a gradient's, are held in half the memory of floats."""
+    spec = frame.spec
+    if spec.dtype.kind == "f" and spec.whole and not spec.gaps and max(map(abs, spec.bounds or [np.inf])) < 2**15:
+        spec = spec._replace(dtype=np.dtype(np.int16))
+    return Frame.viewing(spec, collect(frame, np.empty(spec.shape, spec.dtype)))
 
 
 class Levels:
@@ -78,11 +63,16 @@ class Levels:
         self.ends = self._ends(spec, survey if needs_range else None)
         self.clipped: list[tuple[int, float, float]] = []
         self.flattened = self.blackened = False
+        # Where the ends hold every value, and the values are few, each is scaled once.
+        self.lookup: Array | None = None
+        if needs_range and self.frames[0].spec.dtype == np.int16 and spec.cells > 2**16:
+            every = np.arange(2**16, dtype=np.uint16).view(np.int16).reshape(1, -1, 1)
+            self.lookup = np.rint(self._scaled(every, spec).clip(0, self.top)).astype(self.dtype).ravel()
 
     def _survey(self) -> _Survey:
         size = sum(frame.spec.rows * frame.spec.row_bytes for frame in self.frames)
         if size <= _LARGEST_HELD and not self.output.format.streams:
-            self.frames = [Frame.viewing(frame.spec, collect(frame)) for frame in self.frames]
+            self.frames = [_held(frame) for frame in self.frames]
         colours = self.frames[0].spec.colours
 
         def measure(block: Array, start: int) -> _Survey:
@@ -129,6 +119,8 @@ class Levels:
         fits = self.ends == (0, self.top) and spec.bounds and spec.bounds[0] >= 0 and spec.bounds[1] <= self.top
         if fits and block.dtype == self.dtype and (not spec.alpha or (self.keeps_alpha and spec.full == self.top)):
             return packed(block)
+        if self.lookup is not None and block.dtype == np.int16 and not (spec.alpha or self.adds_alpha):
+            return self.lookup.take(block.view(np.uint16))
         values = self._scaled(planar(block[..., :-1]) if spec.alpha else block, spec)
         holes = np.isnan(values) if spec.gaps and has_missing(values) else None
         if holes is not None:
@@ -154,9 +146,10 @@ class Levels:
         if self.ends == (0, self.top):
             # A pool leaves a view with gaps between its cells, over which every later pass would be slow.
             return values.astype(spec.work, copy=values.strides[1] > values.itemsize * values.shape[2])
-        low, high = self.ends
-        # In halves, so that the widest range does not overflow.
-        return (values.astype(np.float64) / 2 - low / 2) / (high / 2 - low / 2) * self.top
+        values, (low, high) = values.astype(np.float64), self.ends
+        if max(abs(low), abs(high)) > 1e300:  # so that the widest range does not overflow
+            values, low, high = values / 2**20, low / 2**20, high / 2**20
+        return (values - low) * self.top / (high - low)  # dividing last keeps halves exact
 
     def _clip(self, values: Array) -> Array:
         low, high = float(values.min()), float(values.max())

@@ -44,9 +44,8 @@ def palette_grid(indices: Sequence[Frame], palette: Palette, meta: Meta, setting
     if settings.palette == "indices":
         return Grid(indices, meta._replace(palette=palette))
     frames = [coloured(frame, palette.table) for frame in indices]
-    if settings.palette == "rgb":
-        return Grid(frames, meta)
-    return Grid(frames, meta._replace(palette=palette._replace(applied=True)), indices=indices)
+    meta = meta._replace(palette=palette._replace(applied=True))
+    return Grid(frames, meta, indices=None if settings.palette == "rgb" else indices)
 
 
 def table_for_values(grid: Grid) -> Palette | None:

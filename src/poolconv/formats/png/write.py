@@ -10,7 +10,8 @@ from isal import isal_zlib
 from zlib_ng import zlib_ng
 
 from poolconv.deferred import Array, np
-from poolconv.formats.picture.levels import Levels, check_colours, packed_bits, with_default_depth
+from poolconv.formats.picture.bits import packed_bits, with_default_depth
+from poolconv.formats.picture.levels import Levels, check_colours
 from poolconv.formats.picture.palettes import as_shown, storable
 from poolconv.formats.png.chunks import PAETH_FILTER, SIGNATURE, SUB_FILTER, ZLIB_HEADER, chunk, ending, joined_adler
 from poolconv.formats.png.tags import meta_chunks

@@ -7,10 +7,11 @@ import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from poolconv.deferred import np
 from poolconv.errors import DataError, accessing, blame, excerpt
 from poolconv.formats.decoding import as_text
 from poolconv.formats.sidecars.names import present
-from poolconv.model.metadata import Calibration, Meta, Names, NoData, Position, Scale
+from poolconv.model.metadata import Calibration, Meta, Names, NoData, Palette, Position, Scale
 from poolconv.model.placement import Geo
 from poolconv.value_kinds import CELL_VALUE
 
@@ -45,6 +46,8 @@ def with_sidecars(meta: Meta, path: str) -> Meta:
     from poolconv.formats.sidecars.crs import names_a_system
 
     aux = read_auxiliary(aux_path) if aux_path else Auxiliary()
+    if meta.palette and meta.palette.applied:
+        aux = _for_colours(aux, meta.palette)
     if aux.nodata is not None:
         meta = meta._replace(nodata=NoData(aux.nodata))
     meta = meta._replace(names=aux.names or meta.names, calibration=aux.calibration or meta.calibration)
@@ -60,6 +63,18 @@ def with_sidecars(meta: Meta, path: str) -> Meta:
     elif aux.crs:
         left_out += ("unplaced grid's coordinate system",)
     return meta.with_origin(unread=meta.origin.unread + left_out)
+
+
+def _for_colours(aux: Auxiliary, palette: Palette) -> Auxiliary:
+    """What it says of a palette picture's values is about the indices, and would be wrong of the colours."""
+    if aux.nodata is not None:
+        clear = np.flatnonzero(palette.table[:, 3:] == 0)
+        if aux.nodata not in clear and 0 <= aux.nodata < len(palette.table):
+            raise DataError(
+                f"its .aux.xml makes index {aux.nodata:g} no-data, but it is read as colours", "add --palette indices"
+            )
+    rest = (*aux.rest, "indices' name and scale") if aux.names or aux.calibration else aux.rest
+    return aux._replace(nodata=None, names=None, calibration=None, rest=rest)
 
 
 def read_auxiliary(path: str) -> Auxiliary:

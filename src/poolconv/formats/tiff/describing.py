@@ -14,7 +14,7 @@ from poolconv.formats.tiff.encoding import Page
 from poolconv.formats.tiff.imagej import imagej_metadata
 from poolconv.formats.tiff.ome import ome_metadata
 from poolconv.formats.tiff.samples import inverting_table
-from poolconv.formats.tiff.tags import resolution, tag, text_tags
+from poolconv.formats.tiff.tags import resolution, signature, tag, text_tags
 from poolconv.model.grid import Grid
 from poolconv.model.metadata import Meta
 
@@ -37,7 +37,9 @@ def result_meta(grid: Grid) -> Meta:
     )
 
 
-def file_options(grid: Grid, meta: Meta, kind: str, pages: list[Page], by_channel: bool, output: Output) -> Any:
+def file_options(
+    grid: Grid, meta: Meta, kind: str, pages: list[Page], by_channel: bool, output: Output
+) -> dict[str, Any]:
     """tifffile's arguments that all pages share. `kind` is "imagej", "ome" or "", and `meta` the result's."""
     first = pages[0]
     options: dict[str, Any] = {"metadata": None, "extratags": text_tags(grid, output)}
@@ -98,15 +100,17 @@ def _colour_map(table: Array, length: int) -> Array:
     return colours
 
 
-def colour_options(page: Page, meta: Meta, table: bool, output: Output) -> dict[str, Any]:
-    """For a page whose channels lie side by side."""
+def page_options(page: Page, meta: Meta, by_channel: bool, shared: dict[str, Any], output: Output) -> dict[str, Any]:
     spec = page.frame.spec
-    extras = ["unspecified"] * (0 if spec.colours == 3 else spec.colours - 1)
-    if page.alpha:
-        extras.append("unassalpha")
-    return {
-        "photometric": "rgb" if spec.colours == 3 else "minisblack",
-        "extrasamples": extras or None,
-        "planarconfig": "contig" if page.shape[2] > 1 else None,
-        "iccprofile": profile_for(spec, meta.colour, 3 if table else spec.colours, output),
-    }
+    options: dict[str, Any] = {"photometric": "minisblack", "software": signature(spec, page.dtype)}
+    if not by_channel:
+        extras = ["unspecified"] * (0 if spec.colours == 3 else spec.colours - 1)
+        if page.alpha:
+            extras.append("unassalpha")
+        options |= {
+            "photometric": "rgb" if spec.colours == 3 else "minisblack",
+            "extrasamples": extras or None,
+            "planarconfig": "contig" if page.shape[2] > 1 else None,
+            "iccprofile": profile_for(spec, meta.colour, 3 if "colormap" in shared else spec.colours, output),
+        }
+    return options | shared

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 from poolconv.deferred import Array, DType, np
-from poolconv.formats.picture.levels import packed_bits
+from poolconv.formats.picture.bits import packed_bits
 from poolconv.model.blocks import packed
 from poolconv.model.grid import Frame
 from poolconv.model.metadata import Origin
@@ -23,6 +23,7 @@ class Page(NamedTuple):
     dtype: DType
     alpha: bool
     convert: Callable[[Array, int], Array]  # (block, its first row) -> samples
+    mask: dict[int, Array] | None = None  # which `convert` fills with rows of bits, by their first row
 
     @property
     def shape(self) -> tuple[int, int, int]:

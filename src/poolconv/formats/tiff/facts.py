@@ -24,7 +24,7 @@ def read_meta(pages: Sequence[Any], samples: Samples, measured: bool, settings: 
     origin = Origin(
         unread=tuple(unread),
         unplaced_keys=() if position else geo.read_keys(page),
-        measured=measured or (samples.spec.colours > 1 and not samples.is_colour),
+        measured=measured or geo.read_nodata(page) is not None or (samples.spec.colours > 1 and not samples.is_colour),
         one_bit=page.bitspersample == 1,
         compressed=page.compression != 1,
         predicted=page.predictor != 1,

@@ -17,24 +17,30 @@ class TakenMarkError(Exception):
     """The missing cells cannot be told from real ones in the way that was planned."""
 
 
-def looks_like_a_picture(spec: Spec, meta: Meta) -> bool:
-    """Whether the result is there to be looked at, and needs rounding, clipping or alpha for a viewer to show it."""
+def needs_levels(spec: Spec, meta: Meta) -> bool:
+    """Whether the result is there to be looked at, and needs rounding, clipping or alpha to fit a picture's type."""
     if not spec.white or spec.depth is None or spec.depth.kind != "u" or spec.depth.itemsize > 2:
         return False
     slack = _NOISE * spec.white / 255
     within = spec.bounds is not None and -slack <= spec.bounds[0] and spec.bounds[1] <= spec.white + slack
-    if spec.gaps:
-        return within and spec.whole and spec.white == 255 and spec.bands == (None,) * 3  # a colour map's
-    from_rgb = spec.colours == 3 or spec.bands is not None
-    photograph = (
-        spec.colours in (1, 3) and (from_rgb or spec.white <= 255) and not (meta.origin.measured or meta.position)
-    )
-    # Values that came as text or as an array may have left the picture's scale before the stages saw them.
+    if spec.gaps and within and spec.whole and spec.white == 255 and spec.bands == (None,) * 3:
+        return True  # a colour map, whatever it is of
+    if not _is_photograph(spec, meta) or spec.change > Change.TONED or spec.look in ("signed", "off-scale"):
+        return False
+    if within:
+        return not spec.whole or (spec.gaps and meta.nodata.value is None)
+    # Only overshoot is clipped. Values that came as text or as an array may have been off the scale from the start.
     format = EXTENSIONS.get(meta.origin.extension)
-    overshoot = spec.change == Change.TONED or (format and format.depths and spec.white == np.iinfo(spec.depth).max)
-    keeps_look = spec.change in (Change.BLENDED, Change.TONED) and spec.look == "plain"
-    rounded = spec.change <= Change.TONED and within and not spec.whole
-    return photograph and (rounded or bool(keeps_look and overshoot and not within))
+    began_within = bool(format and format.depths) and spec.white == np.iinfo(spec.depth).max
+    return spec.change == Change.TONED or (spec.change == Change.BLENDED and began_within)
+
+
+def _is_photograph(spec: Spec, meta: Meta) -> bool:
+    """The input has no tags of a map or a microscope, and is RGB or of 8 bits."""
+    if meta.origin.measured or meta.position or meta.calibration or spec.colours not in (1, 3):
+        return False
+    sources = set(spec.bands or range(spec.colours))
+    return spec.full <= 255 or sources == ({0, 1, 2} if spec.colours == 3 else {None})
 
 
 def storage_type(spec: Spec, nodata: float | None, imagej: bool) -> DType:

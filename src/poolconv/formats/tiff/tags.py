@@ -62,7 +62,9 @@ def text_tags(grid: Grid, output: Output) -> list[Tag]:
 def signature(spec: Spec, dtype: DType) -> str:
     """The Software tag. It adds what the type does not say about the values' scale."""
     words = ["poolconv"]
-    if spec.white and (dtype.kind == "f" or (dtype == spec.depth and _is_short_of_type(spec, dtype))):
+    if spec.white and (
+        dtype.kind == "f" or (dtype.kind == "u" and dtype == spec.depth and _is_short_of_type(spec, dtype))
+    ):
         words.append(f"white={show_number(spec.white)}")
     if spec.look in ("signed", "off-scale"):
         words.append(spec.look)
