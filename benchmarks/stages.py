@@ -13,32 +13,40 @@ import poolconv
 from benchmarks.harness import Call, check_agreement, heading, row
 from poolconv.stages import STAGES
 
-_HEAVY = ("median:15", "medianpool", "modepool", "disk", "@large")  # peers need minutes at full size
+_HEAVY = ("median:15", "medianpool", "modepool", "disk", "@large", "bilateral")  # peers need minutes at full size
 # Of the largest value. Canny's peers pick other cells on ties, and PyTorch adds large bins and places taps in float32.
 _TOLERANCES = {"canny": 0.05, "colormap": 2e-3, "adaptive-avg": 1e-3, "global-avg": 1e-3, "resize": 1e-4}
 _TOLERANCES["threshold:otsu"] = 1e-3  # scikit-image weighs the histogram in float32, and can land a level away
+_TOLERANCES |= {"bilateral": 0.02, "thumbnail": 0.05}  # scikit-image has other windows for these
 
 
 def run(bench):
+    from benchmarks.everyday_peers import PEERS
     from benchmarks.stage_peers import peers_by_word
 
-    table = peers_by_word(bench)
-    assert {word.partition(":")[0] for word in table} == set(STAGES)
+    table = peers_by_word(bench) | PEERS
+    assert {word.partition(":")[0] for word in table} == set(STAGES) - {"as", "use"}  # which compute nothing
     photo = cv2.resize(bench.photo, (3000, 2000), interpolation=cv2.INTER_AREA)
     grey = photo @ np.array([0.299, 0.587, 0.114])
     inputs = {"8-bit RGB": photo, "16-bit grey": (grey[..., None] * 257).astype(np.uint16), "float64": grey[..., None]}
     heading("Stage", *inputs)
+    ratios = {"OpenCV": {}, "the others": {}}
     for word, (opencv, *others) in table.items():
-        if bench.only in word:
+        if any(part in word for part in bench.only.split("|")):
             heavy = any(part in word.replace(f"{bench.folder}/", "") for part in _HEAVY)
             cells = [
-                _cell(bench, word, values[:1000, :1000].copy() if heavy else values, opencv, others)
+                _cell(bench, word, values[:1000, :1000].copy() if heavy else values, opencv, others, ratios)
                 for values in inputs.values()
             ]
             row(f"`{word.replace(f'{bench.folder}/', '')}`" + " (1 MP)" * heavy, *cells)
+    for peer, found in ratios.items():
+        worst = ", ".join(f"{job} {found[job]:.1f}x" for job in sorted(found, key=found.get)[:5])
+        wins = sum(ratio >= 1 for ratio in found.values())
+        median = np.median([*found.values()] or 0)
+        print(f"\nAgainst {peer}: {wins} of {len(found)} won, median {median:.1f}x; worst: {worst}")
 
 
-def _cell(bench, word, values, opencv, others):
+def _cell(bench, word, values, opencv, others, ratios):
     if word.startswith("colormap"):
         values = values[..., :1].copy()
     elif word == "gray":
@@ -63,5 +71,9 @@ def _cell(bench, word, values, opencv, others):
             tolerance * scale,
             margin=8 * (min(result.shape[:2]) > 16),
         )
-    over_opencv = f"{times.pop(0) / ours:.1f}x" if 0 in times else "-"
-    return f"{ours * 1e3:.1f} ms, {over_opencv}, " + (f"{min(times.values()) / ours:.1f}x" if times else "-")
+    shown = []
+    for found, seconds in zip(ratios.values(), (times.pop(0, None), min(times.values(), default=None)), strict=True):
+        if seconds:
+            found[f"`{word.replace(f'{bench.folder}/', '')}` on {values.dtype}"] = seconds / ours
+        shown.append(f"{seconds / ours:.1f}x" if seconds else "-")
+    return ", ".join([f"{ours * 1e3:.1f} ms", *shown])

@@ -1,5 +1,7 @@
 """Value and geometry stages, and alpha."""
 
+from itertools import product
+
 import numpy as np
 import pytest
 from helpers import SAMPLES, TYPES, assert_close, assert_same, random_values, strips_of
@@ -8,6 +10,7 @@ from scipy import ndimage
 from skimage.filters import threshold_otsu
 
 from poolconv import DataError, apply, read
+from poolconv.model.blocks import copy_into, empty_planes, planar
 
 EXPECTED = {
     "gray": lambda x: np.tensordot([0.299, 0.587, 0.114], x, 1)[None],
@@ -138,3 +141,16 @@ def test_whole_pixels_vote_on_a_colour_picture(dtype):
     picture = np.array([[red, green, blue, blue], [blue, green, red, green]])
     assert_same(apply(picture, "modepool:2", layout="hwc", white=255), [[green, blue]])
     assert_same(apply(picture, "modepool:2", layout="hwc"), np.zeros((1, 2, 3)))
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "int16", "float32", "int64"])
+@pytest.mark.parametrize("channels", [1, 2, 3, 4])
+def test_large_blocks_change_their_memory_order_unharmed(dtype, channels):
+    import cv2  # noqa: F401  # these copies use it once it is loaded
+
+    picture = random_values((150, 170, channels), dtype)
+    sources = [picture, planar(picture), np.broadcast_to(picture[..., :1], picture.shape), picture[:, ::2]]
+    for source, down, across, turned in product(sources, (1, -1), (1, -1), (False, True)):
+        block = (source.swapaxes(0, 1) if turned else source)[::down, ::across]
+        for target in (np.zeros((300, 200, channels), dtype), empty_planes((300, 200, channels), dtype)):
+            assert_same(copy_into(target[5 : 5 + len(block), 3 : 3 + block.shape[1]], block), block)

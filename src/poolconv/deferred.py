@@ -8,7 +8,7 @@ from threading import Lock, Thread
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
-__all__ = ["Array", "DType", "cv2", "np", "preload_opencv"]
+__all__ = ["Array", "DType", "cv2", "np", "opencv_is_loaded", "preload_opencv"]
 
 
 _opencv_turn = Lock()
@@ -52,7 +52,12 @@ else:
     Array = DType = Any
 
 
+def opencv_is_loaded() -> bool:
+    """For work that NumPy can do as well, and that is too short to pay for the import."""
+    return "cv2" in sys.modules
+
+
 def preload_opencv(cells: int) -> None:
     """For a large frame, import OpenCV on another thread while this one waits for the decoder."""
-    if cells > 2_000_000 and "cv2" not in sys.modules:
+    if cells > 2_000_000 and not opencv_is_loaded():
         Thread(target=_import_opencv).start()

@@ -16,7 +16,6 @@ from poolconv.model.grid import Grid
 from poolconv.planner import Inputs, plan, result_of
 from poolconv.settings import Settings
 from poolconv.stages import Call
-from poolconv.stages.operands import Operand
 
 
 class Job(NamedTuple):
@@ -31,7 +30,7 @@ class Job(NamedTuple):
     @property
     def operand_paths(self) -> list[str]:
         """The files that stages read as second inputs."""
-        return list(dict.fromkeys(each.path for call in self.calls for each in call.given(Operand) if each.path))
+        return list(dict.fromkeys(each.path for call in self.calls for each in call.operands if each.path))
 
     @contextmanager
     def open(self, path: str) -> Iterator[Inputs]:

@@ -46,7 +46,7 @@ def plan(
             grid = pointwise(lambda spec: (spec._replace(dtype=spec.work), lambda same: same))(grid, context)
         try:
             with blame(stage):
-                grid = after(call.step()(grid, context._replace(stage=stage))._replace(notes=context.notes))
+                grid = after(call.step(grid, context._replace(stage=stage))._replace(notes=context.notes))
         except MisfitError as error:
             error.hint = (f"{resizer} made it that size; " if resizer else "") + error.hint
             raise

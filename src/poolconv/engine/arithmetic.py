@@ -11,6 +11,7 @@ from poolconv.deferred import Array, np
 from poolconv.engine.formula import Call, Formula
 from poolconv.engine.functions import BY_NAME, Function
 from poolconv.errors import DataError
+from poolconv.model.blocks import place_for
 from poolconv.model.spec import EXACT_FLOAT32, EXACT_FLOAT64, Bounds, Spec
 
 
@@ -78,7 +79,7 @@ class Arithmetic:
         known = self.known[-1]
         return spec._replace(dtype=self.dtype, whole=True, gaps=known.gaps).computed(known.bounds, known.whole)
 
-    def __call__(self, blocks: Mapping[str, Array]) -> Array:
+    def __call__(self, blocks: Mapping[str, Array], into: Array | None = None) -> Array:
         """The blocks are of this type, and broadcast to one shape. The result may be one of them, or a number."""
         values = dict(self.fixed)
         for place, term in enumerate(self.terms):
@@ -89,6 +90,10 @@ class Arithmetic:
                 spare = [
                     values[each] for each in spent if isinstance(self.terms[each], Call) and each not in self.fixed
                 ]
+                if place == len(self.terms) - 1:
+                    widest = max((values[each] for each in term.arguments), key=np.size)
+                    target = place_for(into, widest, self.dtype) if widest.ndim == 3 else None
+                    spare = spare if target is None else [target, *spare]
                 values[place] = self._call(term, values, self.dtype, spare)
                 self._check_exact(place, values[place])
                 for each in spent:

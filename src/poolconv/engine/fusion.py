@@ -10,6 +10,7 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from threading import Lock
 from typing import NamedTuple, TypeVar
 from weakref import ref
@@ -18,7 +19,7 @@ from poolconv.deferred import Array
 from poolconv.engine.ops import Op, RowOp, Strip, WholeOp
 from poolconv.errors import blame
 from poolconv.model.blocks import copy_into, empty_like
-from poolconv.model.frames import Frame, Rows, rows_of
+from poolconv.model.frames import Filling, Frame, Rows, rows_of
 from poolconv.runtime.strips import map_strips
 
 T = TypeVar("T")
@@ -204,10 +205,10 @@ def _fused(last: Part) -> Rows:
         last_readers |= dict.fromkeys(read, links[-1])
     for place, link in last_readers.items():
         link.last_to_read.append(place)
-    return lambda start, stop: _strip(links, start, stop)
+    return Filling(partial(_strip, links))
 
 
-def _strip(links: Sequence[_Link], start: int, stop: int) -> Array:
+def _strip(links: Sequence[_Link], start: int, stop: int, into: Array | None) -> Array:
     """Goes backwards to find the rows that each link must make, and then forwards to make them."""
     wanted: list[list[Run]] = [[] for _ in links]
     wanted[-1].append((start, stop))
@@ -222,22 +223,23 @@ def _strip(links: Sequence[_Link], start: int, stop: int) -> Array:
                 wanted[each].append(need)
     made: list[list[tuple[int, Array]]] = []
     for link in links:
-        made.append([(run[0], _make(link, run, needs, made)) for run, needs in tasks.pop()])
+        target = into if link is links[-1] else None
+        made.append([(run[0], _make(link, Strip(*run, 1, target), needs, made)) for run, needs in tasks.pop()])
         for each in link.last_to_read:
             made[each].clear()
     return made[-1][0][1]
 
 
-def _make(link: _Link, run: Run, needs: Sequence[Run], made: Sequence[Sequence[tuple[int, Array]]]) -> Array:
+def _make(link: _Link, strip: Strip, needs: Sequence[Run], made: Sequence[Sequence[tuple[int, Array]]]) -> Array:
     if not isinstance(link.make, RowOp):
-        return link.make(*run)
+        return link.make(strip.start, strip.stop)
     blocks = []
     for each, (low, high) in zip(link.inputs, needs, strict=True):
         first, block = next(piece for piece in reversed(made[each]) if piece[0] <= low)
         blocks.append(block[low - first : high - first])
     assert link.make.apply
     with blame(link.stage):
-        return link.make.apply(blocks, Strip(*run))
+        return link.make.apply(blocks, strip)
 
 
 def _merged(runs: list[Run]) -> list[Run]:

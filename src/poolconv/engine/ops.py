@@ -16,6 +16,7 @@ class Strip(NamedTuple):
     start: int
     stop: int
     frames: int = 1  # if more, each block is a batch of so many whole frames, and so is the result
+    into: Array | None = None  # where the result is going; an operation may save a copy by making it there
 
 
 Apply = Callable[[Sequence[Array], Strip], Array]

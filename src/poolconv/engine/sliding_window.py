@@ -148,7 +148,7 @@ class _Windows(Gather):
         return result
 
     def in_place(self, layer: Layer) -> Array | None:
-        start, stop, frames = self.strip
+        start, stop, frames, _ = self.strip
         first, last = self.fit.needs(start, stop)
         if not (self.keeps_size and first <= start and stop <= last and self.level in self.blocks):
             return None

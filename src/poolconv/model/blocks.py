@@ -8,6 +8,7 @@ from typing import Any
 
 from poolconv.deferred import Array, np
 from poolconv.errors import DataError
+from poolconv.model.relayout import copied_by_opencv
 from poolconv.model.spec import EXACT_FLOAT64
 
 _FEW_CHANNELS = 4
@@ -29,7 +30,14 @@ def empty_like(block: Array, shape: Sequence[int], dtype: Any) -> Array:
 def copy_into(target: Array, block: Array) -> Array:
     if block.itemsize == 8 and block.dtype.kind != "f" and target.dtype.kind == "f":
         _check_exact(block)
-    if block.shape[-1] <= _FEW_CHANNELS and not (is_interleaved(target) and is_interleaved(block)):
+    if block is target:
+        return target
+    reorders = not (is_interleaved(target) and is_interleaved(block))
+    if reorders and block.itemsize < target.itemsize and is_interleaved(block) and 1 < block.shape[-1] <= _FEW_CHANNELS:
+        block = planar(block)  # while its cells are still small
+    if reorders and copied_by_opencv(target, block):
+        return target
+    if reorders and block.shape[-1] <= _FEW_CHANNELS:
         for channel in range(block.shape[-1]):
             target[..., channel] = block[..., channel]
     else:
@@ -57,6 +65,13 @@ def joined_rows(blocks: Sequence[Array]) -> Array:
     return np.concatenate(blocks, out=empty_like(first, shape, first.dtype))
 
 
+def place_for(into: Array | None, like: Array, dtype: Any) -> Array | None:
+    """`into` as the `out` of a function of each cell of `like`, if it has that shape, that order and this type."""
+    if into is None or (into.shape, into.dtype) != (like.shape, dtype):
+        return None
+    return into if into.strides[1] // into.itemsize == like.strides[1] // like.itemsize else None
+
+
 def cast(block: Array, dtype: Any) -> Array:
     return block if block.dtype == dtype else copy_into(empty_like(block, block.shape, dtype), block)
 
@@ -72,8 +87,9 @@ def planar(block: Array, dtype: Any = None) -> Array:
     return block if ready else copy_into(empty_planes(block.shape, dtype), block)
 
 
-def stack_channels(parts: Sequence[Array], dtype: Any) -> Array:
-    result = empty_planes((*parts[0].shape[:2], sum(part.shape[2] for part in parts)), dtype)
+def stack_channels(parts: Sequence[Array], dtype: Any, into: Array | None = None) -> Array:
+    shape = (*parts[0].shape[:2], sum(part.shape[2] for part in parts))
+    result = empty_planes(shape, dtype) if into is None else into
     start = 0
     for part in parts:
         copy_into(result[..., start : start + part.shape[2]], part)

@@ -16,6 +16,16 @@ from poolconv.model.spec import Spec
 Rows = Callable[[int, int], Array]  # (start, stop) -> block; safe to call from several threads
 
 
+class Filling:
+    """Rows that can be told where they are going, and may then be made right there."""
+
+    def __init__(self, make: Callable[[int, int, Array | None], Array]) -> None:
+        self.make = make
+
+    def __call__(self, start: int, stop: int) -> Array:
+        return self.make(start, stop, None)
+
+
 class Frame(NamedTuple):
     """One picture or table. `open` does whatever must precede the first row, such as decoding."""
 

@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from poolconv.deferred import Array, np
 from poolconv.model.blocks import copy_into, empty_planes, unstacked
-from poolconv.model.frames import Frame, Frames
+from poolconv.model.frames import Filling, Frame, Frames
 from poolconv.runtime.threads import in_order, watcher
 
 T = TypeVar("T")
@@ -53,7 +53,13 @@ def map_strips(frame: Frame, work: Callable[[Array, int], T], height: int | None
 def collect(frame: Frame, into: Array | None = None) -> Array:
     """All of a frame's values, in a new array or the one given."""
     target = empty_planes(frame.spec.shape, frame.spec.dtype) if into is None else into
-    for _ in map_strips(frame, lambda block, start: copy_into(target[start : start + len(block)], block)):
+    rows = frame.open()
+
+    def fill(start: int, stop: int) -> Array:
+        part = target[start:stop]
+        return copy_into(part, rows.make(start, stop, part) if isinstance(rows, Filling) else rows(start, stop))
+
+    for _ in map_strips(frame.reading(fill), lambda *_: None):
         pass
     return target
 

@@ -16,6 +16,9 @@ Watcher = Callable[[int, int], None]
 
 _threads: ContextVar[int | None] = ContextVar("threads", default=None)
 watcher: ContextVar[Watcher | None] = ContextVar("watcher", default=None)
+_idle: list[Any] = []  # the inbox of each thread that waits for work
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_idle.clear)
 
 
 def core_count() -> int:
@@ -37,6 +40,23 @@ def in_order(compute: Callable[[Item], Result], items: Iterable[Item], count: in
     """map(compute, items), for about `count` items, of which only a few are under way or waiting at a time."""
     threads = min(_threads.get() or core_count(), count)
     return _on_threads(compute, iter(items), threads) if threads > 1 else map(compute, items)
+
+
+def in_background(work: Callable[[], None]) -> None:
+    """Threads are kept for further work, since starting one takes as long as a light strip does."""
+    from queue import SimpleQueue
+
+    def serve(inbox: SimpleQueue[Callable[[], None]]) -> None:
+        while True:
+            inbox.get()()
+            _idle.append(inbox)
+
+    try:
+        inbox = _idle.pop()
+    except IndexError:
+        inbox = SimpleQueue()
+        Thread(target=serve, args=[inbox], daemon=True).start()
+    inbox.put(work)
 
 
 def _on_threads(compute: Callable[[Item], Result], items: Iterator[Item], threads: int) -> Iterator[Result]:
@@ -64,7 +84,7 @@ def _on_threads(compute: Callable[[Item], Result], items: Iterator[Item], thread
             work_once()
 
     for _ in range(threads - 1):
-        Thread(target=help_out, daemon=True).start()
+        in_background(help_out)
     waiting: dict[int, tuple[Any, Exception | None]] = {}
     due = 0
     try:

@@ -35,9 +35,9 @@ def cast(type_: Annotated[str, choice(*_TYPES), "NumPy's name for it"]) -> Step:
             if dtype.kind != "f" and spec.gaps and marks_holes:
                 result = result.including(np.nan)
                 context.note(f"to hold missing cells, values stay {result.dtype}; a TIFF stores them as {dtype}")
-            return result, lambda values: _converted(values, dtype, result, context)
+            return result, lambda values, out=None: _converted(values, dtype, result, context, out)
 
-        return pointwise(plan)(grid, context)
+        return pointwise(plan, takes_out=True)(grid, context)
 
     return step
 
@@ -63,7 +63,7 @@ def _described(spec: Spec, dtype: DType) -> Spec:
     return result._replace(depth=dtype, bounds=bounds, whole=True, gaps=False)
 
 
-def _converted(values: Array, dtype: DType, result: Spec, context: Context) -> Array:
+def _converted(values: Array, dtype: DType, result: Spec, context: Context, out: Array | None) -> Array:
     low, high = _limits(dtype)
     if dtype.kind != "f" and values.dtype.kind == "f":
         if not result.gaps and has_missing(values):
@@ -72,14 +72,21 @@ def _converted(values: Array, dtype: DType, result: Spec, context: Context) -> A
             )
         values = np.rint(values)
     least, greatest = np.fmin.reduce(values, axis=None).item(), np.fmax.reduce(values, axis=None).item()
-    converted = values.astype(result.dtype)
-    if least < low or greatest > high:
-        # Against the limit plus one, a power of two, since a float may not hold the limit itself.
-        wide = values.astype(np.float64) if values.dtype.kind == "f" else values
-        above, below = (wide > high if dtype.kind == "f" else wide >= high + 1), wide < low
-        if dtype.kind == "f":
-            above, below = above & np.isfinite(values), below & np.isfinite(values)
-        if above.any() or below.any():
-            context.note(f"values outside {low:g}..{high:g} were saturated")
-        converted[above], converted[below] = high, low
+    converted = np.empty_like(values, result.dtype) if out is None else out
+    if not (least < low or greatest > high):
+        converted[...] = values
+        return converted
+    if dtype.kind == "f":
+        kept = np.isinf(values)
+        np.copyto(converted, np.where(kept, values, values.astype(float).clip(low, high)), "unsafe")
+        saturated = bool(((abs(values.astype(float)) > high) & ~kept).any())
+    else:
+        own_low, own_high = _limits(values.dtype)
+        floor, ceiling = map(values.dtype.type, (max(own_low, low), min(own_high, high)))
+        np.clip(values, floor, ceiling, converted, casting="unsafe")
+        if values.dtype.kind == "f" and values.dtype.type(high).item() != high:  # the float is one past the limit
+            converted[values >= high] = high
+        saturated = True
+    if saturated:
+        context.note(f"values outside {low:g}..{high:g} were saturated")
     return converted

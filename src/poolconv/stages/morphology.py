@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Annotated
 
-from poolconv.deferred import Array
+from poolconv.deferred import Array, np
 from poolconv.engine.graph import Step, chain
 from poolconv.engine.loops.reducers import Extreme
 from poolconv.engine.steps.joining import Compute, beside_input
 from poolconv.engine.steps.windowed import windowed
 from poolconv.engine.window import Window
-from poolconv.model.blocks import cast
+from poolconv.model.blocks import cast, place_for
 from poolconv.model.spec import Change, Spec
 from poolconv.stages.common import SPOT, Border, Shape, Size
 from poolconv.stages.declare import stage
@@ -61,9 +61,10 @@ def tophat(
         if never_negative and draft.dtype.kind == "u":
             result = draft._replace(bounds=bounds).changed(Change.COMPUTED)
 
-        def compute(blocks: Sequence[Array]) -> Array:
+        def compute(blocks: Sequence[Array], into: Array | None) -> Array:
             values, background = (cast(block, result.dtype) for block in blocks)
-            return background - values if dark else values - background
+            out = place_for(into, values, result.dtype)
+            return np.subtract(background, values, out) if dark else np.subtract(values, background, out)
 
         return result, compute
 

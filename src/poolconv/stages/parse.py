@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 import re
-from typing import Any, NamedTuple, TypeVar
+from functools import cached_property
+from typing import Any, TypeVar
 
 from poolconv.engine.formula import Formula
 from poolconv.engine.graph import Step
@@ -17,15 +18,16 @@ from poolconv.value_kinds import FLAG
 T = TypeVar("T")
 
 
-class Call(NamedTuple):
-    """A stage with a value for every parameter. Plain data, so that it can be sent to a worker."""
+class Call:
+    """A stage with a value for every parameter."""
 
-    word: str
-    name: str
-    values: dict[str, Any]
+    def __init__(self, word: str, name: str, values: dict[str, Any]) -> None:
+        self.word, self.name, self.values = word, name, values
+        self.step: Step = STAGES[name].build(values)  # the declaration checks how the parameters go together
 
-    def step(self) -> Step:
-        return STAGES[self.name].build(self.values)
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A worker gets the plain data, and builds the step again."""
+        return Call, (self.word, self.name, self.values)
 
     @property
     def spelled_out(self) -> str:
@@ -43,16 +45,20 @@ class Call(NamedTuple):
         groups = (value.values() if isinstance(value, dict) else [value] for value in self.values.values())
         return [value for group in groups for value in group if isinstance(value, type_)]
 
+    @cached_property
+    def operands(self) -> list[Operand]:
+        return self.given(Operand)
+
     @property
     def weights(self) -> list[Weights]:
         return self.given(Weights)
 
-    @property
+    @cached_property
     def names_read(self) -> list[str]:
         """The names that must have been given before this stage."""
         own = {key for value in self.values.values() if isinstance(value, dict) for key in value}
         in_formulas = [name for formula in self.given(Formula) for name in formula.names if name not in own]
-        return in_formulas + [operand.name for operand in self.given(Operand) if operand.name]
+        return in_formulas + [operand.name for operand in self.operands if operand.name]
 
 
 def is_stage_word(word: str) -> bool:
@@ -98,9 +104,7 @@ def parse_word(word: str, folder: str = "") -> Call:
                 f"it needs its {parameter.key}: {parameter.kind.allowed}", f"for example {stage.example.words}"
             )
         values.setdefault(parameter.name, values[default.name] if isinstance(default, SameAs) else default)
-    call = Call(word, name, values)
-    call.step()  # a declaration checks how its parameters go together
-    return call
+    return Call(word, name, values)
 
 
 def _with_paths_rejoined(stage: Stage, pieces: list[str]) -> list[str]:

@@ -13,7 +13,7 @@ from poolconv.engine.steps import joining
 from poolconv.engine.steps.pointwise import Compute, measured, pointwise
 from poolconv.engine.window import Sizes
 from poolconv.errors import UsageError
-from poolconv.model.blocks import has_missing, planar
+from poolconv.model.blocks import has_missing, place_for, planar
 from poolconv.model.grid import Grid
 from poolconv.model.spec import Spec
 from poolconv.stages.common import noting_colour
@@ -62,8 +62,8 @@ def threshold(
     )
 
 
-def _above(values: Array, levels: float | Array, result: Spec) -> Array:
-    tested = (values > levels).view(np.uint8) * result.dtype.type(result.full)
+def _above(values: Array, levels: float | Array, result: Spec, out: Array | None = None) -> Array:
+    tested = np.multiply((values > levels).view(np.uint8), result.dtype.type(result.full), out=out)
     for each in (values, levels):
         if result.gaps and isinstance(each, np.ndarray) and has_missing(each):
             tested = np.where(np.isnan(each), np.nan, tested)
@@ -73,12 +73,12 @@ def _above(values: Array, levels: float | Array, result: Spec) -> Array:
 def _fixed(level: _Level) -> Step:
     def plan(spec: Spec) -> tuple[Spec, Compute]:
         result, value = spec.two_level(), level.on(spec) if spec.dtype.kind == "f" else math.floor(level.on(spec))
-        return result, lambda values: _above(values, value, result)
+        return result, lambda values, out=None: _above(values, value, result, out)
 
     def step(grid: Grid, context: Context) -> Grid:
         if 0 < level.number < 1 < grid.spec.full and not level.percent and grid.spec.look == "plain":
             context.note(f"white is {grid.spec.full:g} here; that share of it is threshold:{100 * level.number:g}%")
-        return pointwise(plan)(grid, context)
+        return pointwise(plan, takes_out=True)(grid, context)
 
     return step
 
@@ -91,6 +91,8 @@ def _otsu(values: Array, spec: Spec) -> Compute:
 def _local(size: Sizes, offset: _Level | None) -> Step:
     def plan(specs: Sequence[Spec], draft: Spec) -> tuple[Spec, joining.Compute]:
         result, less = draft.two_level(), (offset or _Level(_LOCAL_OFFSET if draft.white else 0, True)).on(draft)
-        return result, lambda blocks: _above(blocks[0], blocks[1] - less, result)
+        return result, lambda blocks, into: _above(
+            blocks[0], blocks[1] - less, result, place_for(into, blocks[0], result.dtype)
+        )
 
     return joining.beside_input(box(size), plan)

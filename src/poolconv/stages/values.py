@@ -37,9 +37,9 @@ def abs_() -> Step:
     def plan(spec: Spec) -> tuple[Spec, Compute]:
         bounds = spec.bounds and (0, max(map(abs, spec.bounds)))
         result = spec if spec.dtype.kind == "u" else spec.computed(bounds, whole=True).unsigned()
-        return result, lambda values: np.abs(cast(values, result.dtype))
+        return result, lambda values, out=None: np.abs(cast(values, result.dtype), out=out)
 
-    return pointwise(plan)
+    return pointwise(plan, takes_out=True)
 
 
 @stage("scale:2:offset=1", "0 1 2", "1 3 5", known_as="brightness gain")
@@ -59,15 +59,15 @@ def scale(
             result.dtype, spec.computed((0, max(map(abs, [*products, factor, offset]))), whole).dtype
         )
 
-        def compute(values: Array) -> Array:
+        def compute(values: Array, out: Array | None = None) -> Array:
             if whole and is_wide_integer(spec):
                 check_exact_sum(values, abs(factor), abs(offset))
-            scaled = cast(values, widest) * factor
-            return np.add(scaled, offset, out=scaled) if offset else scaled
+            scaled = np.multiply(cast(values, widest), factor, out=out if widest == result.dtype else None)
+            return np.add(scaled, offset, out=scaled if out is None else out) if offset else scaled
 
         return result, compute
 
-    return pointwise(plan)
+    return pointwise(plan, takes_out=True)
 
 
 @stage("clip:0,5", "-2 3 9", "0 3 5", known_as="clamp")
@@ -84,9 +84,9 @@ def clip(limits: Annotated[Bounds, _LIMITS, "the least and greatest value to kee
         result = result.changed(Change.BLENDED)
         if spec.look == "two-level" or (spec.look == "signed" and limits[0] >= 0):
             result = result._replace(look="plain")
-        return result, lambda values: cast(values, result.dtype).clip(low, high)
+        return result, lambda values, out=None: cast(values, result.dtype).clip(low, high, out=out)
 
-    return pointwise(plan)
+    return pointwise(plan, takes_out=True)
 
 
 def _within_white(values: Array, spec: Spec) -> Array:
@@ -118,9 +118,11 @@ def invert() -> Step:
             .unsigned()
         )
         white = result.dtype.type(spec.full)
-        return result, lambda values: white - cast(_within_white(values, spec), result.dtype)
+        return result, lambda values, out=None: np.subtract(
+            white, cast(_within_white(values, spec), result.dtype), out=out
+        )
 
-    return pointwise(plan)
+    return pointwise(plan, takes_out=True)
 
 
 @stage("gamma:2", "0 0.5 1", "0 0.25 1")

@@ -49,11 +49,13 @@ def calculated(
             and all(len(each) == 1 for each in lists.values())
         )
 
-        def compute(blocks: Sequence[Array]) -> Array:
+        def compute(blocks: Sequence[Array], into: Array | None) -> Array:
             ready = cast if alike and all(map(is_interleaved, blocks)) else planar
             named = dict(zip(grids, blocks, strict=True))
             named |= {name: blocks[0][..., number - 1 : number] for name, number in channels.items()}
-            return arithmetic({name: ready(named[name], arithmetic.dtype) for name in formula.terms if name in named})
+            return arithmetic(
+                {name: ready(named[name], arithmetic.dtype) for name in formula.terms if name in named}, into
+            )
 
         return result._replace(look=look(*specs)), compute
 
@@ -98,10 +100,14 @@ def concatenated(grid: Grid, operand: Named | Numbers, context: Context) -> Grid
         if any(spec.look != draft.look for spec in specs) or (numbers and draft.look == "two-level"):
             result = result._replace(look="plain")
 
-        def compute(blocks: Sequence[Array]) -> Array:
+        def compute(blocks: Sequence[Array], into: Array | None) -> Array:
             parts = [*blocks, np.array([[numbers]], result.dtype)] if numbers else blocks
             size = np.broadcast_shapes(*(part.shape[:2] for part in parts))
-            return stack_channels([np.broadcast_to(part, (*size, part.shape[2])) for part in parts], result.dtype)
+            return stack_channels(
+                [np.broadcast_to(part, (*size, part.shape[2])) for part in parts],
+                result.dtype,
+                None if result.alpha else into,
+            )
 
         return result, compute
 

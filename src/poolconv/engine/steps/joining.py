@@ -17,7 +17,7 @@ from poolconv.model.metadata import Meta, Position
 from poolconv.model.placement import Track
 from poolconv.model.spec import Spec
 
-Compute = Callable[[Sequence[Array]], Array]
+Compute = Callable[[Sequence[Array], Array | None], Array]  # the last is Strip.into
 # From the specs of the grids, and a draft of the result's with its size and alpha: the result's, and a function from a
 # block of each grid's colours to the result's colours, in any shape that broadcasts to them.
 Plan = Callable[[Sequence[Spec], Spec], tuple[Spec, Compute]]
@@ -112,7 +112,7 @@ def _op(operands: Sequence[Named], specs: Sequence[Spec], plan: Plan) -> RowOp:
         height = strip.stop - strip.start
         if strip.frames > 1:
             blocks = [_for_batch(block, spec, height, strip.frames) for block, spec in zip(blocks, specs, strict=True)]
-        colours = compute([block[..., : spec.colours] for block, spec in zip(blocks, specs, strict=True)])
+        colours = compute([block[..., : spec.colours] for block, spec in zip(blocks, specs, strict=True)], strip.into)
         shape = (height * strip.frames, cols, result.channels)
         if colours.shape == shape:
             return cast(colours, result.dtype)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from poolconv.deferred import Array, np
+from poolconv.deferred import Array, np, preload_opencv
 from poolconv.engine.graph import Context, Step, each_frame, whole_frame
 from poolconv.engine.ops import RowOp, Strip, WholeOp
 from poolconv.engine.sliding_window import check_padding
@@ -42,6 +42,7 @@ def rearranged(plan: Callable[[Spec], tuple[Spec, View]]) -> Step:
 
     def op(given: Spec, context: Context) -> WholeOp:
         result, view = plan(given)
+        preload_opencv(given.cells)
         return whole_frame(
             given,
             result._replace(place=result.place._replace(located=False)),

@@ -7,19 +7,26 @@ from collections.abc import Callable, Sequence
 from poolconv.deferred import Array
 from poolconv.engine.graph import Context, Step, each_frame, whole_frame
 from poolconv.engine.ops import RowOp, Strip, WholeOp
-from poolconv.model.blocks import cast, planar, stack_channels, stacked, unstacked
+from poolconv.model.blocks import cast, place_for, planar, stack_channels, stacked, unstacked
 from poolconv.model.grid import Rows
 from poolconv.model.spec import Spec
 
 Compute = Callable[[Array], Array]
 
 
-def pointwise(plan: Callable[[Spec], tuple[Spec, Compute]]) -> Step:
-    """`plan` gives the result's description and a function of a block's colour channels."""
+def pointwise(plan: Callable[[Spec], tuple[Spec, Compute]], takes_out: bool = False) -> Step:
+    """`plan` gives the result's description and a function of a block's colour channels. If that `takes_out`, as
+    NumPy's functions do, the last step of a plan writes straight into the result."""
 
     def op(given: Spec, context: Context) -> RowOp:
         result, compute = plan(given)
-        return RowOp(result, lambda blocks, _: _apply(compute, blocks[0], given, result))
+
+        def apply(blocks: Sequence[Array], strip: Strip) -> Array:
+            if takes_out and not given.alpha and (out := place_for(strip.into, blocks[0], result.dtype)) is not None:
+                return compute(blocks[0], out=out)  # type: ignore[call-arg]
+            return _apply(compute, blocks[0], given, result)
+
+        return RowOp(result, apply)
 
     return each_frame(op)
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 from poolconv.engine.graph import Context, Step, checked, each_frame, node_of, with_node
@@ -27,8 +27,12 @@ def windowed(window: Window, loop_type: Any, **options: Any) -> Step:
 
 def sliding_step(window: Window, set_up: SetUp) -> Step:
 
+    @lru_cache(4)  # the files in a folder are mostly of one shape
+    def planned(given: Spec, missing: str, max_held: int, max_passing: int) -> RowOp:
+        return set_up(given, Context("", missing, max_held, max_passing, {}, []), 1).op()
+
     def flat(given: Spec, context: Context) -> RowOp:
-        return set_up(given, context, 1).op()
+        return planned(given, context.missing, context.max_held, context.max_passing)
 
     def deep(grid: Grid, context: Context) -> Grid:
         if len(grid.frames) == 1 and grid.spec.colours > 1 and window.size[DEPTH] > 1:
