@@ -390,3 +390,18 @@ def test_reports_take_branches():
 def test_how_a_result_is_to_be_shown(stages, look):
     source = Grid([Frame.viewing(Spec.of((9, 9, 1), np.uint8, white=255), np.zeros((9, 9, 1), np.uint8))])
     assert result_of(Inputs(source), parse([(word, "") for word in stages.split()]), Settings()).spec.look == look
+
+
+def test_joined_bands_keep_their_names():
+    for name in ("red", "nir"):
+        save_map(f"{name}.tif")
+        with rasterio.open(f"{name}.tif", "r+") as file:
+            file.descriptions = (name,)
+    convert("red.tif", "both.tif", "concat:1 concat:@nir.tif")
+    with rasterio.open("both.tif") as file:
+        assert file.descriptions == ("red", None, "nir")
+
+
+def test_a_file_of_one_axis_has_a_number_for_each_channel():
+    np.save("mean.npy", np.array([1, 2, 3], np.float32))
+    assert apply(np.zeros((3, 1, 3)), "subtract:@mean.npy")[:, 0].tolist() == [[-1] * 3, [-2] * 3, [-3] * 3]

@@ -203,3 +203,11 @@ def test_an_array_of_three_axes_as_frames():
 def test_depth_where_it_has_no_meaning(word):
     with pytest.raises(UsageError, match="ROWSxCOLS"):
         apply([[1]], word)
+
+
+def test_the_slice_spacing_follows_the_stride():
+    values = save_stack()
+    convert("a.tif", "b.tif", "maxpool:2x2x2")
+    with tifffile.TiffFile("b.tif") as file:
+        assert (file.series[0].axes, file.imagej_metadata["spacing"]) == ("TZYX", 1)
+        assert_same(file.asarray(), values.reshape(3, 2, 2, 3, 2, 4, 2).max((2, 4, 6)))

@@ -9,8 +9,10 @@ from functools import partial
 from typing import BinaryIO, NamedTuple
 
 from poolconv.deferred import Array
+from poolconv.engine.graph import Numbers
 from poolconv.errors import DataError, PoolconvError, blame
 from poolconv.formats import Note, open_grid, save_grid
+from poolconv.formats.arrays import to_array
 from poolconv.model.frames import Frame, Rows
 from poolconv.model.grid import Grid
 from poolconv.planner import Inputs, plan, result_of
@@ -40,7 +42,7 @@ class Job(NamedTuple):
             yield Inputs(source, operands, notes)
 
     @contextmanager
-    def open_operands(self, notes: list[str]) -> Iterator[dict[str, Grid]]:
+    def open_operands(self, notes: list[str]) -> Iterator[dict[str, Grid | Numbers]]:
         # The stack is closed from outside, since an open file takes the blame for any error that passes through it.
         stack = ExitStack()
         try:
@@ -53,16 +55,18 @@ class Job(NamedTuple):
             raise
         stack.close()
 
-    def _operand(self, path: str, stack: ExitStack, notes: list[str]) -> Grid:
+    def _operand(self, path: str, stack: ExitStack, notes: list[str]) -> Grid | Numbers:
         """`--frame` and `--series` pick from an operand too, where it has more than one."""
         whole = self.settings._replace(frame=None)
         try:
-            grid = stack.enter_context(open_grid(path, whole._replace(series=None)))
+            grid = stack.enter_context(open_grid(path, whole._replace(series=None), vectors=True))
         except DataError:
             if not whole.series:
                 raise
             grid = stack.enter_context(open_grid(path, whole))
         with blame(path):
+            if grid.meta.origin.array_axes == 1:  # as a network's biases are saved: one number a channel
+                return tuple(to_array(grid, whole).reshape(-1).tolist())
             grid = grid.picked(self.settings.frame) if self.settings.frame and len(grid.frames) > 1 else grid
         opened = partial(_opened, path, grid.meta.origin.findings, notes)
         return grid._replace(
