@@ -77,6 +77,7 @@ def test_small_depths_are_not_scaled(bits, values):
     assert_same(poolconv.read("a.tif"), [[*values[:-1], np.nan]])
 
 
+@pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
 @pytest.mark.parametrize("options", [{}, {"tiled": True, "blockxsize": 16, "blockysize": 16, "compress": "lzw"}])
 @pytest.mark.parametrize(("dtype", "channels"), [("uint16", 1), ("uint8", 3), ("float32", 2)])
 def test_an_internal_mask(dtype, channels, options):
@@ -96,6 +97,8 @@ def test_an_internal_mask(dtype, channels, options):
     assert tifffile.TiffFile("b.tif").pages[0].dtype == dtype
     convert("a.tif", "b.tif", "avgpool:1")
     assert_same(by_gdal("b.tif"), expected)
+    convert("a.tif", "b.tif", "transpose")
+    assert_same(by_gdal("b.tif"), expected.swapaxes(0, 1))
 
 
 def test_holes_that_differ_by_channel_do_not_fit_a_mask():

@@ -24,7 +24,7 @@ def test_a_photograph_keeps_its_type(dtype, channels, stages):
     assert_same(result, np.rint(apply(values, stages, layout="hwc", white=white).clip(0, white)))
 
 
-@pytest.mark.parametrize("stages", ["scale:2", "sumpool", "dog", "normalize:0,1", "subtract:100"])
+@pytest.mark.parametrize("stages", ["scale:2", "sumpool", "dog", "normalize:0,1", "subtract:100", "pad:1:value=300"])
 def test_what_is_computed_from_a_photograph_loses_nothing(stages):
     values = random_values((12, 14, 3), "uint8")
     tifffile.imwrite("a.tif", values)

@@ -176,7 +176,7 @@ def test_any_picture_can_be_ome(mode):
     image = Image.fromarray(random_values((6, 9, 4), "uint8")).convert("RGB" if mode == "P" else mode).convert(mode)
     image.save("a.png")
     assert convert("a.png", "b.ome.tif") == [] and tifffile.TiffFile("b.ome.tif").is_ome
-    assert_same(tifffile.imread("b.ome.tif"), np.asarray(image))
+    assert_same(tifffile.imread("b.ome.tif"), np.asarray(image.convert({"P": "RGB", "1": "L"}.get(mode, mode))))
 
 
 @pytest.mark.parametrize("compression", [None, "zlib"])

@@ -64,6 +64,8 @@ def read(file: BinaryIO, settings: Settings) -> Grid:
     bodies = {each.kind: bytes(each.body()) for each in reversed(chunks) if each.kind not in _PIXELS}
     with decoding("PNG"):
         cols, rows, bits, colour_type, methods = struct.unpack(">IIBB3s", bodies[b"IHDR"])
+        if bits not in (8, 16) and not (bits in (1, 2, 4) and colour_type in (_GREY, _PALETTE)):
+            raise ValueError(f"its samples have {bits} bits")
         clear = bodies.get(b"tRNS", b"") if colour_type in (_GREY, _RGB) else b""
         coding = _Coding(bits, colour_type, methods, clear)
         meta, icc = read_meta(bodies)

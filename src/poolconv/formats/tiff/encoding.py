@@ -82,7 +82,7 @@ class Encoding(NamedTuple):
     def _encoded(self, samples: Array, dtype: DType) -> bytes:
         if self.fax:
             return _group_4(samples)
-        samples = packed_bits(samples, 1) if dtype.kind == "b" else packed(samples)
+        samples = np.ascontiguousarray(packed_bits(samples, 1)) if dtype.kind == "b" else packed(samples)
         if not self.deflate:
             return samples.tobytes()
         from isal import isal_zlib

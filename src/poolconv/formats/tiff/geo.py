@@ -23,6 +23,12 @@ def is_mapped(page: Any) -> bool:
 
 
 def read_keys(page: Any) -> tuple[tuple[int, Any], ...]:
+    if any(
+        (page.tags[code].dataformat[-1] == "s") != (kind == "s")
+        for code, kind in _KEY_TYPES.items()
+        if code in page.tags
+    ):
+        raise ValueError("its coordinate system's tags are of the wrong type")
     return tuple((code, page.tags.valueof(code)) for code in _KEY_TYPES if code in page.tags)
 
 

@@ -32,7 +32,7 @@ def needs_levels(spec: Spec, meta: Meta) -> bool:
     # Only overshoot is clipped. Values that came as text or as an array may have been off the scale from the start.
     format = EXTENSIONS.get(meta.origin.extension)
     began_within = bool(format and format.depths) and spec.white == np.iinfo(spec.depth).max
-    return spec.change == Change.TONED or (spec.change == Change.BLENDED and began_within)
+    return spec.change == Change.TONED or (spec.change == Change.BLENDED and began_within and not spec.whole)
 
 
 def _is_photograph(spec: Spec, meta: Meta) -> bool:

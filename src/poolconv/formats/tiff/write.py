@@ -22,7 +22,10 @@ from poolconv.runtime.files import seekable
 
 
 def write(grid: Grid, output: Output) -> None:
-    output = with_default_depth(grid, output)
+    if wanted_kind(grid.meta, output):  # a stack is read as it is stored, so indices or bits would become its values
+        grid = grid._replace(indices=None)
+    else:
+        output = with_default_depth(grid, output)
     settings, meta, palette = output.settings, result_meta(grid), grid.meta.palette
     keeps_colours = settings.depth in (None, "8") and not settings.range
     with seekable(output.file) as file:
@@ -85,10 +88,9 @@ def _write_measurements(file: BinaryIO, grid: Grid, meta: Meta, output: Output) 
 
     pages = [page(frame) for frame in grid.frames]
     dtype, given = pages[0].dtype, grid.spec.depth
+    markable = dtype.kind == "f" or (nodata is not None and np.iinfo(dtype).min <= nodata <= np.iinfo(dtype).max)
     try:
-        write_pages(
-            file, pages, grid, meta._replace(nodata=NoData()) if may_mask and dtype.kind != "f" else meta, output
-        )
+        write_pages(file, pages, grid, meta if markable else meta._replace(nodata=NoData()), output)
     except TakenMarkError as reason:
         file.seek(0)
         file.truncate()
