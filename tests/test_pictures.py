@@ -152,6 +152,7 @@ def test_a_jpeg_with_a_piece_missing_is_an_error():
         poolconv.read("a.jpg")
 
 
+@pytest.mark.filterwarnings("ignore:.*the JPEG decoder found")
 @pytest.mark.parametrize("extension", ["png", "jpg", "tif", "webp", "avif", "gif", "bmp", "ppm", "npy"])
 def test_damage_gives_a_result_or_our_error(extension):
     convert(SHAPES, f"a.{extension}", "resize:width=12")

@@ -246,15 +246,20 @@ def test_gamma_becomes_a_profile(extension, mode):
 
 
 @pytest.mark.parametrize("extension", ["jpg", "tif", "webp", "png"])
-@pytest.mark.parametrize("source", ["png", "avif", "heic"])
+@pytest.mark.parametrize("source", ["png", "avif", "heic", "tif"])
 def test_primaries_become_a_profile(source, extension):
     pixels = np.full((16, 16, 3), (200, 100, 50), "u1")
     tagged_png("RGB", (200, 100, 50), cICP=bytes([12, 13, 0, 1]))
     Path("a.avif").write_bytes(imagecodecs.avif_encode(pixels, 100, primaries=12, transfer=13))
+    points = [each for value in (680, 320, 265, 690, 150, 60) for each in (value, 1000)]
+    tifffile.imwrite("a.tif", pixels, extratags=[(318, "2I", 2, (3127, 10000, 329, 1000)), (319, "2I", 6, points)])
     if source == "heic":
         tags = {"color_primaries": 12, "transfer_characteristics": 13, "matrix_coefficients": 6, "full_range_flag": 1}
         pillow_heif.from_pillow(Image.fromarray(pixels)).save("a.heic", quality=-1, chroma=444, **tags)
     assert convert(f"a.{source}", f"b.{extension}", quality=100) == []
+    if (source, extension) == ("tif", "png"):
+        assert Image.open("b.png").info["chromaticity"] == (0.3127, 0.329, 0.68, 0.32, 0.265, 0.69, 0.15, 0.06)
+        return
     assert in_srgb(f"b.{extension}") == pytest.approx(P3_IN_SRGB, abs=3)
 
 

@@ -58,6 +58,23 @@ def test_classes_in_a_picture(extension):
         assert [tuple(pixel) for pixel in np.asarray(image.convert("RGBA"))[0]] == [CLASSES[n] for n in (11, 41, 0)]
 
 
+def test_a_table_that_was_added_after_the_values():
+    raster(np.array([[11, 41]], "u1"))
+    with rasterio.open("a.tif", "r+") as file:
+        file.write_colormap(1, CLASSES)
+    with tifffile.TiffFile("a.tif", mode="r+b") as tiff:
+        tiff.pages[0].tags["PhotometricInterpretation"].overwrite(1)
+    with rasterio.open("a.tif") as file:
+        assert file.colorinterp == (ColorInterp.palette,)
+    assert_same(read_hwc("a.tif", palette="rgb")[0], [CLASSES[11][:3], CLASSES[41][:3]])
+
+
+def test_a_value_next_to_the_mark_stays_real():
+    raster(np.array([[-9999, 1]], "f4"), -9999)
+    convert("a.tif", "b.tif", "add:-10000.001")
+    assert_same(by_gdal("b.tif").ravel(), [np.nan, np.float32(1) + np.float32(-10000.001)])
+
+
 def test_a_table_is_not_left_on_averages():
     land_cover()
     assert "colour table was dropped" in " ".join(convert("a.tif", "b.tif", "avgpool:2"))

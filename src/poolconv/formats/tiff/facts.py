@@ -9,8 +9,8 @@ from poolconv.formats.picture.palettes import filled_palette
 from poolconv.formats.tiff import geo
 from poolconv.formats.tiff.frames import orientation_of
 from poolconv.formats.tiff.samples import Samples, colour_table, has_palette, inverting_table
-from poolconv.formats.tiff.tags import read_pixel_size, read_texts
-from poolconv.model.metadata import Colour, Display, Meta, Origin, Palette
+from poolconv.formats.tiff.tags import TRANSFER_FUNCTION, read_colour, read_pixel_size, read_texts
+from poolconv.model.metadata import Display, Meta, Origin, Palette
 from poolconv.settings import Settings
 
 
@@ -21,6 +21,8 @@ def read_meta(pages: Sequence[Any], samples: Samples, measured: bool, settings: 
         size, unread = None, [*unread, "pages' different densities"]
     if any(geo.read_position(each) not in (None, position) for each in others):
         position, unread = None, [*unread, "pages' different map positions"]
+    if TRANSFER_FUNCTION in page.tags and not samples.spec.icc:
+        unread.append("transfer function")
     origin = Origin(
         unread=tuple(unread),
         unplaced_keys=() if position else geo.read_keys(page),
@@ -34,7 +36,7 @@ def read_meta(pages: Sequence[Any], samples: Samples, measured: bool, settings: 
         origin,
         position=position,
         pixel_size=size.turned() if size and orientation_of(page) >= 5 else size,
-        colour=Colour(profiled=bool(samples.spec.icc)),
+        colour=read_colour(page, bool(samples.spec.icc)),
         exif=read_texts(page) if settings.keep_metadata else None,
     )
     return meta if samples.changes_values else geo.with_band_facts(meta, geo.gdal_items(page), samples.bands)

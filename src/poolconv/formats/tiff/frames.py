@@ -51,7 +51,9 @@ class Pages:
     def with_nodata(self, meta: Meta, samples: Samples) -> Meta:
         if self.mark is not None and not samples.changes_values:
             return meta._replace(nodata=NoData(self.mark, applied=self._marks_itself(samples)))
-        return meta._replace(nodata=NoData(math.nan, applied=True)).with_origin(masked=True) if self.has_holes else meta
+        if self.has_holes:  # but no value that marks them among the frame's
+            return meta._replace(nodata=NoData(math.nan, applied=True)).with_origin(masked=True)
+        return meta
 
     def frame(self, planes: Sequence[Plane], samples: Samples) -> Frame:
         page, spec = planes[0][0].keyframe, samples.spec

@@ -92,7 +92,7 @@ def _layout(pages: list[Any], image: Element, own: str | None, shared: bool) -> 
 
 
 def with_ome_facts(meta: Meta, series: Series) -> Meta:
-    image, rgb = series.image, series.layout.frames[0][0][0].samplesperpixel > 1
+    image, rgb = series.image, series.layout.first_page.samplesperpixel > 1
     pixels = image.find("{*}Pixels")
 
     def step(key: str, unit: str) -> Step | None:

@@ -36,9 +36,8 @@ def read(file: BinaryIO, settings: Settings) -> Grid:
             layout = described_layout(tiff, size_of(file))
             _check(complaints)
         layout = layout or Layout([[(page, 0)] for page in pages])
-        return _grid(
-            tiff, layout, series, Pages(file, layout.frames[0][0][0].keyframe, _masks(every), settings), settings
-        )
+        source = Pages(file, layout.first_page, _masks(every), settings)
+        return _grid(tiff, layout, series, source, settings)
 
 
 def _check(complaints: list[logging.LogRecord]) -> None:
@@ -64,8 +63,9 @@ def _masks(pages: list[Any]) -> dict[int, Any]:
 
 
 def _grid(tiff: Any, layout: Layout, series: ome.Series | None, source: Pages, settings: Settings) -> Grid:
-    pages = list({planes[0][0].keyframe.offset: planes[0][0].keyframe for planes in layout.frames}.values())
-    page, planes, stack = pages[0], len(layout.frames[0]), tiff.is_imagej or tiff.is_ome
+    leaders = [group[0][0].keyframe for group in layout.frames]  # the pages whose tags describe the frames
+    pages = list({page.offset: page for page in leaders}.values())
+    page, planes, stack = layout.first_page, len(layout.frames[0]), tiff.is_imagej or tiff.is_ome
     measured, palette = stack or geo.is_mapped(page), shared_palette(pages) if planes == 1 else None
     painted = settings.palette == "rgb" and planes == 1 and colour_table(page) is not None
     as_stored = settings.palette == "indices" or (measured and not painted)
@@ -75,7 +75,7 @@ def _grid(tiff: Any, layout: Layout, series: ome.Series | None, source: Pages, s
     def samples(page: Any) -> Samples:
         return Samples(page, as_stored or indexed, labels=has_palette(page) and (indexed or (as_stored and not stack)))
 
-    frames = [source.frame(group, samples(group[0][0].keyframe)) for group in layout.frames]
+    frames = [source.frame(group, samples(leader)) for group, leader in zip(layout.frames, leaders, strict=True)]
     meta = source.with_nodata(read_meta(pages, samples(page), measured, settings), samples(page))
     if samples(page).leaves_table and not indexed:
         meta = with_table(meta, page, palette, planes, stack)

@@ -10,7 +10,8 @@ from poolconv.formats.arrays import usable_type
 from poolconv.formats.picture.colour import rgb_from_inks
 from poolconv.formats.picture.frames import picture_spec, unmultiplied
 from poolconv.formats.picture.palettes import index_spec
-from poolconv.formats.tiff.tags import read_signature
+from poolconv.formats.tiff.geo import is_mapped
+from poolconv.formats.tiff.tags import rationals, read_signature
 from poolconv.model.blocks import stack_channels
 
 _MIN_IS_WHITE, _MIN_IS_BLACK, _RGB, _PALETTE, _CMYK, _YCBCR, _CFA, _LINEAR_RAW = 0, 1, 2, 3, 5, 6, 32803, 34892
@@ -25,6 +26,8 @@ def _kind(page: Any) -> int:
         raise DataError("its samples are of a kind that poolconv does not read")
     if kind == _YCBCR and page.compression in _JPEG_COMPRESSIONS and page.planarconfig == 1:
         return _RGB  # the decoder converts it
+    if kind == _MIN_IS_BLACK and page.colormap is not None and is_mapped(page):  # GDAL leaves it so, given a table late
+        return _PALETTE
     if kind in (_CFA, _LINEAR_RAW):
         return _MIN_IS_BLACK
     if kind not in (_MIN_IS_WHITE, _MIN_IS_BLACK, _RGB, _PALETTE, _CMYK, _YCBCR) or (
@@ -115,14 +118,9 @@ class Samples:
 
 def _rgb_from_luma(values: Array, page: Any) -> Array:
     """Section 21 of the TIFF specification."""
-    red, green, blue = _rationals(page, _LUMA_WEIGHTS_TAG, (0.299, 0.587, 0.114))
-    levels = _rationals(page, _REFERENCE_LEVELS_TAG, (0, 255, 128, 255, 128, 255))
+    red, green, blue = rationals(page, _LUMA_WEIGHTS_TAG, (0.299, 0.587, 0.114))
+    levels = rationals(page, _REFERENCE_LEVELS_TAG, (0, 255, 128, 255, 128, 255))
     to_red, to_blue = 2 - 2 * red, 2 - 2 * blue
     weights = np.array([[1, 1, 1], [0, -blue * to_blue / green, to_blue], [to_red, -red * to_red / green, 0]])
     weights *= (np.array([255, 127, 127]) / (levels[1::2] - levels[::2]))[:, None]
-    return np.rint((values - levels[::2]) @ weights.astype(np.float32)).clip(0, 255).astype(np.uint8)
-
-
-def _rationals(page: Any, code: int, default: tuple[float, ...]) -> Array:
-    pairs = np.array(page.tags.valueof(code, ()), np.float32)
-    return pairs[::2] / pairs[1::2] if pairs.size == 2 * len(default) else np.array(default, np.float32)
+    return np.rint((values - levels[::2].astype(np.float32)) @ weights.astype(np.float32)).clip(0, 255).astype(np.uint8)

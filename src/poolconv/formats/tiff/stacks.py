@@ -16,6 +16,10 @@ class Layout(NamedTuple):
     frames: list[list[Plane]]  # each frame's planes, one a channel unless they share a page
     axes: Axes = ()
 
+    @property
+    def first_page(self) -> Any:
+        return self.frames[0][0][0].keyframe
+
 
 def overstated(declared: int, found: int) -> DataError:
     return DataError(

@@ -6,6 +6,7 @@ import math
 
 from poolconv.deferred import Array, DType, np
 from poolconv.formats.registry import EXTENSIONS
+from poolconv.formats.tiff.holes import marked
 from poolconv.model.blocks import cast, stack_channels
 from poolconv.model.metadata import Meta
 from poolconv.model.spec import Change, Spec
@@ -72,7 +73,7 @@ def stored(dtype: DType, nodata: float | None, block: Array, spec: Spec) -> Arra
         block = stack_channels([block[..., :-1], alpha if dtype.kind == "f" else np.rint(alpha)], spec.work)
     if nodata is not None and not math.isnan(nodata):
         mark = block.dtype.type(nodata) if block.dtype.kind == "f" else nodata
-        if (block[..., : spec.colours] == mark).any():
+        if marked(block[..., : spec.colours], nodata).any():
             raise TakenMarkError(f"{nodata:g} became a real value")
         block = np.where(np.isnan(block), mark, block)
     return cast(block, dtype)

@@ -1,19 +1,19 @@
-"""TIFF's own tags: the resolution, the descriptive texts, and the white level that poolconv leaves for itself."""
+"""TIFF's own tags: resolution, primaries, descriptive texts, and the white level that poolconv leaves for itself."""
 
 from __future__ import annotations
 
 import re
 from typing import Any
 
-from poolconv.deferred import DType, np
+from poolconv.deferred import Array, DType, np
 from poolconv.formats.picture.exif import DESCRIPTIVE_TAGS, RESOLUTION_TAGS, RESOLUTION_UNITS, exif_of_texts, kept_exif
 from poolconv.formats.saving import Output
 from poolconv.model.grid import Grid
-from poolconv.model.metadata import PixelSize, Step
+from poolconv.model.metadata import SRGB_CHROMATICITIES, Colour, PixelSize, Step
 from poolconv.model.spec import LARGEST_WHITE, Spec
 from poolconv.value_kinds import show_number
 
-_SOFTWARE = 305
+TRANSFER_FUNCTION, _SOFTWARE, _WHITE_POINT, _PRIMARIES = 301, 305, 318, 319
 _TEXT_TAGS = DESCRIPTIVE_TAGS[1:]  # a TIFF's description is where ImageJ and OME keep their layout
 _SIGNED_BY_US = r"poolconv(?: white=(\d+(?:\.\d+)?(?:e[-+]\d+)?))?(?: (signed|off-scale))?"
 _LARGEST_RATIONAL = 2**32 - 1
@@ -46,6 +46,18 @@ def resolution(size: PixelSize, units_elsewhere: bool) -> dict[str, Any] | None:
     if all(count and 1 / _LARGEST_RATIONAL < count < _LARGEST_RATIONAL for count in counts):
         return {"resolution": tuple(counts), "resolutionunit": code}
     return None
+
+
+def rationals(page: Any, code: int, default: tuple[float, ...]) -> Array:
+    pairs = np.array(page.tags.valueof(code, ()), float)
+    return pairs[::2] / pairs[1::2] if pairs.size == 2 * len(default) and pairs[1::2].all() else np.array(default)
+
+
+def read_colour(page: Any, profiled: bool) -> Colour:
+    white, primaries = SRGB_CHROMATICITIES[:2], SRGB_CHROMATICITIES[2:]
+    points = (*rationals(page, _WHITE_POINT, white).tolist(), *rationals(page, _PRIMARIES, primaries).tolist())
+    tagged = Colour(chromaticities=points)
+    return tagged if tagged.matters and not profiled else Colour(profiled)
 
 
 def read_texts(page: Any) -> bytes | None:
