@@ -32,11 +32,14 @@ _FACTS = {
 
 
 class Layers:
-    def __init__(self) -> None:
+    def __init__(self, with_exif: bool) -> None:
+        self.with_exif = with_exif
         self.common: Form | None = None
         self.lost: dict[str, None] = {}  # in order
 
     def add(self, form: Form) -> None:
+        assert form.meta
+        form = form._replace(meta=self._carried(form.meta))
         common = self.common or form
         assert form.meta and common.meta
         spec, meta, other = common.spec.beside(form.spec), common.meta, form.meta
@@ -60,6 +63,11 @@ class Layers:
             "unread": tuple(dict.fromkeys(meta.origin.unread + other.origin.unread)),
         }
         self.common = common._replace(spec=spec, meta=meta.with_origin(**origin, assumptions=(), findings=()))
+
+    def _carried(self, meta: Meta) -> Meta:
+        """Without what no result would have had, so that no note calls it lost."""
+        palette = meta.palette if meta.palette and not meta.palette.applied else None
+        return meta._replace(palette=palette, exif=meta.exif if self.with_exif else None)
 
     def notes(self) -> list[Note]:
         return (

@@ -32,7 +32,7 @@ class Stack:
         self.entries: list[tuple[str, DType | None]] = []  # a failed input has no type
         self.first: Outcome | None = None
         self.first_by_white: dict[float | None, str] = {}
-        self.layers = Layers() if EXTENSIONS[extension].name == "tiff" else None
+        self.layers = Layers(settings.keep_metadata) if EXTENSIONS[extension].name == "tiff" else None
         self.notes: list[Note] = []
 
     def task(self, item: Input) -> Task:
