@@ -3,6 +3,7 @@
 import json
 import os
 import pty
+import re
 import shutil
 import signal
 import stat
@@ -19,7 +20,9 @@ import tifffile
 from helpers import COMMAND, SAMPLES, assert_same, names_in, run
 from PIL import Image
 
-CASES = json.loads((Path(__file__).parent / "cases.json").read_text())
+from poolconv import Pipeline
+
+CASES = [case for path in sorted(Path(__file__).parent.glob("cases*.json")) for case in json.loads(path.read_text())]
 GRID, SHAPES = SAMPLES / "sample.dat", SAMPLES / "shapes.png"
 POOLED = "5 7\n13 15\n"
 
@@ -46,6 +49,19 @@ def test_words_and_options_stand_anywhere():
         (["absent.png", "sobel"], 2, ["absent.png"]),
         ([GRID, "Sobel"], 2, ["did you mean sobel"]),
         ([GRID, "gray sobel"], 2, ["without quotes"]),
+        ([GRID, "-resize", "50%", "-o", "a.png"], 2, ["resize:scale=0.5"]),
+        ([GRID, "resize", "50%"], 2, ["resize:scale=0.5"]),
+        ([GRID, "gaussian", "1.5"], 2, ["gaussian:1.5"]),
+        ([GRID, "-rotate", "90"], 2, ["rotate:90"]),
+        ([GRID, "-open"], 2, ["did you mean open"]),
+        ([GRID, "-posterize", "4"], 2, ["-posterize: there is no such option"]),
+        ([GRID, "--grayscale"], 2, ["did you mean gray"]),
+        ([GRID, "-quality", "80"], 2, ["--quality"]),
+        ([GRID, "--tolerance", "1"], 2, ["--compare"]),
+        ([GRID, "--compare", GRID, "--tolerance", "nan"], 2, ["--tolerance"]),
+        ([GRID, "--compare", "absent.dat"], 2, ["absent.dat"]),
+        (["--compare", "-"], 2, ["both"]),
+        ([GRID, "--suffix", "a/b"], 2, ["--suffix"]),
         ([GRID, "--bogus"], 2, ["--bogus"]),
         ([GRID, "-o", "a.xcf"], 2, ["xcf", "--to"]),
         ([GRID, "-o", "a.jpg", "--depth", "16"], 2, ["depth"]),
@@ -67,6 +83,61 @@ def test_refusals(args, status, mentions):
     result = run(*args, status=status)
     assert all(mention in result.err for mention in mentions), result.err
     assert result.out == "" and names_in() == []
+
+
+@pytest.mark.parametrize(
+    ("option", "stages"),
+    [
+        ("-resize 3x5!", "resize:width=3:height=5"),
+        ("-resize 64x64>", "resize:fit=64"),
+        ("-crop 4x3+2+1", "crop:width=4:height=3:left=2:top=1"),
+        ("-blur 0x1.5", "gaussian:1.5"),
+        ("-gamma 2", "gamma:0.5"),
+        ("-threshold 50%", "threshold:50%"),
+        ("-colorspace Gray", "gray"),
+        ("-flip", "flip:y"),
+    ],
+)
+def test_imagemagick_options_get_stages_that_parse(option, stages):
+    assert f"write {stages} instead" in run(GRID, *option.split(), status=2).err and Pipeline(stages)
+
+
+def test_short_options_still_run_together_and_take_any_value():
+    run(GRID, "-qfoa.dat")
+    run(GRID, "-qo", "-flip.dat")
+    run(GRID, "-oout/", "--suffix", "-resize")
+    assert {"a.dat", "-flip.dat", "out/sample-resize.dat"} <= set(names_in())
+
+
+@pytest.mark.parametrize(
+    ("line", "idle"),
+    [
+        ("--decimals 0 -o a.npy", ["--decimals"]),
+        ("--quality 90 --compression 3 -o a.png", ["--quality"]),
+        ("--quality 50 --compression 3 --bare -o a.jpg", ["--bare", "--compression"]),
+        ("--range clip --keep-metadata --compression 3 -o a.dat.gz", ["--range", "--keep-metadata"]),
+        ("--range clip --depth float -o a.tif", ["--range"]),
+        ("--skip-rows 0 --palette rgb --missing skip -r -f", ["--overwrite", "--missing", "--palette", "--recursive"]),
+        ("--stats --decimals 1 --to csv", ["--to"]),
+        ("--stats --to json", []),
+        ("--explain --stack -o a.npy", ["--output", "--stack"]),
+        ("--suffix x -o a.png", ["--suffix"]),
+        ("--decimals 1 --to png -o out/", ["--decimals"]),
+        (f"{SHAPES} --decimals 1 --compression 1 --quality 5 -o out/", ["--quality"]),
+        ("--decimals 0 -q -o a.npy", []),
+    ],
+)
+def test_an_option_without_effect_gets_a_note(line, idle):
+    subjects = re.findall("(.*) no effect", run(GRID, *line.split()).err)
+    assert re.findall("--[a-z-]+", " ".join(subjects)) == idle
+
+
+def test_a_file_with_the_name_of_a_stage():
+    shutil.copy(GRID, "median")
+    assert "./median" in run("median", status=1).err
+    status, seen = on_a_terminal("median", "maxpool")
+    assert status == 2 and b"./median" in seen
+    assert run("median", stdin="1\n").out == "1\n" and "./" not in run("relu", status=1).err
 
 
 def test_overwriting():
@@ -152,6 +223,9 @@ def test_terminals():
     assert on_a_terminal("-o", "a.png")[0] == 2
     status, seen = on_a_terminal(GRID, "--to", "png")
     assert status == 2 and b"-o -" in seen
+    status, seen = on_a_terminal(SHAPES)
+    assert status == 0 and b"192x256, 3 channels, uint8, from " in seen and seen.count(b"\n") < 50
+    assert on_a_terminal(SHAPES, "-o", "-")[1].count(b"\n") > 3 * 192 and "\x1b" not in run(SHAPES).out
     assert on_a_terminal(GRID, "--to", "png", "-o", "-")[1].startswith(b"\x89PNG")
 
 

@@ -75,6 +75,30 @@ def test_sheets(source):
     assert (signed[..., 2] - signed[..., 0] > 60).any() and (signed[..., 0] - signed[..., 2] > 60).any()
 
 
+def test_a_sheet_shows_64_channels():
+    def sheet(marked):
+        values = np.ones((70, 30, 30)).cumsum(axis=1)
+        values[marked, 5:25, 5:25] = np.nan
+        np.save("a.npy", values)
+        run("a.npy", "--sheet", "s.png", "-f")
+        return (np.asarray(Image.open("s.png")) == (255, 214, 10)).all(axis=2).sum()
+
+    assert sheet(63) > sheet(64) + 400
+
+
+def test_explain_names_every_input():
+    paths = [str(SAMPLES / name) for name in ("sample.dat", "stack.tif")]
+    np.save("k.npy", [[2]])
+    lines = run(*paths, "maxpool", "add:@k.npy", "--explain", "--to", "json").out.splitlines()
+    found = [
+        (each["name"], each["stages"][-1]["shape"], each["operands"][0]["name"]) for each in map(json.loads, lines)
+    ]
+    assert found == [(paths[0], [2, 2], "k.npy"), (paths[1], [3, 1, 24, 24], "k.npy")]
+    assert run(SAMPLES, "--explain", "-o", "out/").out.count(":\n") == 10 and names_in() == ["k.npy"]
+    deep = json.loads(run(paths[1], "maxpool:2x3x3:stride=1x2x2", "--explain", "--to", "json").out)["stages"][0]
+    assert (deep["field"], deep["stride"]) == ([2, 3, 3], [1, 2, 2])
+
+
 def test_a_sheet_beside_the_result():
     run("maxpool", "--sheet", "s.png", "-o", "a.dat", stdin="1 2\n3 4\n")
     assert names_in() == ["a.dat", "s.png"]

@@ -10,9 +10,10 @@ from functools import cache
 from poolconv.batch.inputs import Input
 from poolconv.batch.journal import NAME, Journal, Made, fingerprint, source_stamp
 from poolconv.batch.sidecars import SidecarCheck
+from poolconv.batch.suffixes import with_suffix
 from poolconv.batch.work import Outcome, Task
 from poolconv.errors import DataError, accessing
-from poolconv.formats.registry import EXTENSIONS, OME, extension_of, stem_of
+from poolconv.formats.registry import EXTENSIONS, extension_of, stem_of
 from poolconv.formats.sidecars.names import may_hold_sidecars
 from poolconv.formats.sidecars.replace import Permission, draft_all
 from poolconv.formats.sidecars.write import Sidecars
@@ -20,12 +21,6 @@ from poolconv.job import Job
 from poolconv.runtime.files import Identity, check_target, discard, identity, is_stream, place_of, publish
 
 DRAFT_PREFIX = ".poolconv-batch-"
-
-
-def _bare_stem(path: str) -> str:
-    """Without the .ome of .ome.tif either."""
-    stem = stem_of(path)
-    return stem[: -len(OME)] if f"{stem}.".lower().endswith(f".{OME}") else stem
 
 
 class Folder:
@@ -43,21 +38,8 @@ class Folder:
 
     def task(self, item: Input) -> Task:
         name = f"{stem_of(item.relative)}.{self.to}" if self.to else item.relative
-        if self.suffix:
-            stem = _bare_stem(name)
-            name = stem + self.suffix + name[len(stem) :]
+        name = with_suffix(name, self.suffix) if self.suffix else name
         return Task(item.path, os.path.join(self.path, name), self.to)
-
-    def without_own_results(self, items: Sequence[Input]) -> list[Input]:
-        """A result has the suffix, and is on record. Its name alone would not tell it from an original."""
-        names, top = self.journal.names(), self.real_folder(self.path)
-
-        def is_own(path: str) -> bool:
-            folder, name = os.path.split(path)
-            inside = os.path.join(self.real_folder(folder), name).removeprefix(os.path.join(top, ""))
-            return _bare_stem(name).endswith(self.suffix) and inside in names
-
-        return [item for item in items if not is_own(item.path)]
 
     def may_replace(self, target: str) -> bool:
         return self.overwrite or self._key(target) in self.made

@@ -11,6 +11,7 @@ from poolconv.batch.gathered import Lines, Nowhere
 from poolconv.batch.inputs import Input, Scan, listed_paths
 from poolconv.batch.references import References
 from poolconv.batch.run import Batch, Destination
+from poolconv.batch.suffixes import without_results
 from poolconv.batch.work import Outcome
 from poolconv.cli.request import Request
 from poolconv.cli.tally import Tally
@@ -29,13 +30,13 @@ if TYPE_CHECKING:
 def run_many(request: Request) -> int:
     if request.compare == "-":
         raise UsageError("standard input can be the reference of one input only", "give --compare a file")
-    if request.suffix and request.writes_result and not (request.output or request.stack):
+    if request.suffix and not request.given & {"output", "stack"}:
         request = request._replace(output=_folder_of(request.inputs))
     output = (request.output or "-") if request.writes_result else None
     check_apart({"--report": request.report, "the printed report": request.findings, "the results": output})
     stack = _stack(request) if request.stack else None
     destination = stack or _destination(request)
-    items, passed = _find_inputs(request, destination)
+    items, passed = _find_inputs(request)
     with surveyed(item.path for item in items):
         tally = _run(request, destination, items)
     if stack:
@@ -55,16 +56,18 @@ def _folder_of(inputs: list[str]) -> str:
     return os.path.join(folders[0], "")
 
 
-def _find_inputs(request: Request, destination: Destination) -> tuple[list[Input], str]:
+def _find_inputs(request: Request) -> tuple[list[Input], str]:
     """The inputs, and a phrase for what was passed over."""
     scan = Scan(request.recursive, request.glob, request.output)
     paths = request.inputs + (listed_paths(request.files_from) if request.files_from else [])
     items = scan.find_as_given(paths) if "stack" in request.given else scan.find(paths)
-    if isinstance(destination, Folder) and destination.suffix:
-        found, items = len(items), destination.without_own_results(items)
+    if request.suffix and request.output:
+        found, items = len(items), without_results(items, request.output, request.suffix)
         if found > len(items):
             scan.passed_over["from an earlier run"] = found - len(items)
-    passed = ", ".join(f"{count:,} {kind}" for kind, count in scan.passed_over.most_common())
+    passed = ", ".join(
+        f"{count:,} {kind}" for kind, count in sorted(scan.passed_over.items(), key=lambda each: (-each[1], each[0]))
+    )
     passed = passed and f"passed over {passed}"
     if not items:
         raise DataError("there are no files to process", passed and f"{passed}; --glob PATTERN picks other files")

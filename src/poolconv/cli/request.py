@@ -102,7 +102,7 @@ def _routes(options: dict[str, Any]) -> dict[str, Any]:
     extension = extension_of(output or "")
     if options["explain"]:
         plan = Inspection(explain=True, as_json=to == "json", titled=options["several"])
-        unwanted = dict.fromkeys(("output", "sheet", "compare", "report", "scheduler", "stack", "resume"))
+        unwanted = dict.fromkeys(("sheet", "compare", "report", "scheduler", "stack", "resume"))
         return unwanted | {"inspection": plan, "findings": "-", "writes_result": False}
     in_words = options["stability"] or options["stats"] or options["compare"]
     if not (in_words or options["show"]):

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from poolconv.deferred import Array, np
 from poolconv.errors import DataError, blame, counted, printable
 from poolconv.formats import EXTENSIONS, open_grid
+from poolconv.model.frames import as_frames
 from poolconv.model.grid import Frame, Grid
 from poolconv.model.spec import EXACT_FLOAT64
 from poolconv.planner import Inputs, result_of
@@ -53,7 +54,7 @@ class Comparison(NamedTuple):
 
     def report(self, name: str, as_json: bool) -> str:
         count, largest, one_sided, first = self.found
-        cells = sum(frame.spec.cells for frame in self.result.frames)
+        cells = sum(spec.cells for spec in as_frames(self.result.frames).specs)
         if as_json:
             entry = {"input": name, "reference": self.reference, "tolerance": json_number(self.tolerance)}
             counts = {"cells": cells, "differ": count, "missing_on_one_side": one_sided}
@@ -98,7 +99,7 @@ def compared(result: Grid, path: str, tolerance: float, settings: Settings) -> C
 
 
 def _check_shapes(result: Grid, reference: Grid, path: str) -> None:
-    ours, theirs = ([frame.spec.shape for frame in grid.frames] for grid in (result, reference))
+    ours, theirs = ([spec.shape for spec in as_frames(grid.frames).specs] for grid in (result, reference))
     if ours == theirs:
         return
     hint = ""

@@ -55,10 +55,10 @@ def preview(result: Grid, name: str, screen: Screen) -> str:
         tiles = [_drawn(small.colours[..., part], small.coverage[..., part], scale, screen) for part in parts]
         key = _key(scale, small.missing > 0, screen)
     bands = [
-        "\n".join(map(" ".join, zip(*tiles[first : first + across], strict=True)))
+        "\n".join(" ".join(line).rstrip() for line in zip(*tiles[first : first + across], strict=True))
         for first in range(0, len(tiles), across)
     ]
-    return "\n".join(filter(None, ["\n\n".join(bands), _caption(result, name, small), key]))
+    return "\n".join(["\n\n".join(bands), _caption(result, name, small), key]).removesuffix("\n")
 
 
 def _fit(spec: Spec, tiles: int, screen: Screen) -> tuple[int, int, int]:
