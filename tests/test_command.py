@@ -120,6 +120,7 @@ def test_short_options_still_run_together_and_take_any_value():
         ("--skip-rows 0 --palette rgb --missing skip -r -f", ["--overwrite", "--missing", "--palette", "--recursive"]),
         ("--stats --decimals 1 --to csv", ["--to"]),
         ("--stats --to json", []),
+        ("--show --to json", ["--to"]),
         ("--explain --stack -o a.npy", ["--output", "--stack"]),
         ("--suffix x -o a.png", ["--suffix"]),
         ("--decimals 1 --to png -o out/", ["--decimals"]),

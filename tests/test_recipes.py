@@ -65,7 +65,9 @@ def test_a_first_block_against_torch():
     follow("A network's first block")
     w, gain, offset = (torch.tensor(np.load(f"{name}.npy")) for name in ("w", "gain", "offset"))
     x, functions = torch.tensor(pixels(SAMPLES / "shapes.png")).permute(2, 0, 1), torch.nn.functional
-    maps = functions.max_pool2d((functions.conv2d(x, w, stride=2, padding=3) * gain + offset).relu(), 3, 2, 1).numpy()
+    maps = functions.max_pool2d(
+        (functions.conv2d(x, w, stride=2, padding=3) * gain[:, None, None] + offset[:, None, None]).relu(), 3, 2, 1
+    ).numpy()
     tiles = np.pad(pixels("maps.png")[..., 0], (0, 1)).reshape(8, 49, 8, 65)[:, :-1, :, :-1].swapaxes(1, 2)
     spans = np.ptp(maps, axis=(1, 2), keepdims=True)
     lively = spans.ravel() > np.abs(gain.numpy()).ravel() * 100  # stretching the others magnifies float32's rounding

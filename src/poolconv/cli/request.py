@@ -112,7 +112,7 @@ def _routes(options: dict[str, Any]) -> dict[str, Any]:
         stats=options["stats"],
         tolerance=_TOLERANCE.read(options["tolerance"] or 0, "--tolerance"),
         screen=screen() if options["show"] else None,
-        as_json=to == "json",
+        as_json=bool(in_words) and to == "json",
     )
     if not output or options["stack"] or _is_folder(output):
         takes_report = False

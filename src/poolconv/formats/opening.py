@@ -57,7 +57,7 @@ def open_grid(path: str, settings: Settings, vectors: bool = False) -> Iterator[
         if grid.meta.origin.array_axes < 2 and not vectors:
             raise DataError(
                 "the array has 1 axis, but must have 2 to 4",
-                "write one row as [[1, 2, 3]], or one number a channel as [[[1]], [[2]], [[3]]]",
+                "write one row as [[1, 2, 3]]",
             )
         if settings.series and settings.series > grid.meta.origin.series:
             raise DataError(f"there is no series {settings.series}, since it has only one")
