@@ -35,6 +35,8 @@ class Frame(NamedTuple):
     overlap: float = 0  # rows' worth of work that neighbouring strips both do
     in_memory: bool = False  # once it is open, any rows are a view that costs nothing
     decodes: bool = False  # opening it takes the memory for all of its values
+    # Where a decoder can do that quickly: the frame up to so many times smaller. Its place is measured on this one.
+    shrunk: Callable[[float], Frame] | None = None
 
     def reading(self, rows: Rows) -> Frame:
         """This frame, already open."""

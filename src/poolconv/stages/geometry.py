@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Annotated
 
 from poolconv.deferred import Array, np
@@ -9,7 +10,7 @@ from poolconv.engine.graph import Step, chain
 from poolconv.engine.span import Pair
 from poolconv.engine.steps.montage import tiled
 from poolconv.engine.steps.moves import View, flipped, rearranged, reframed
-from poolconv.engine.steps.resample import METHODS, resampled
+from poolconv.engine.steps.resample import METHODS, resampled, resampled_roughly
 from poolconv.engine.window import Sides, Sizes
 from poolconv.errors import MisfitError, UsageError
 from poolconv.model.blocks import stack_channels
@@ -115,22 +116,26 @@ def resize(
             return short * spec.rows // min(spec.shape[:2]), short * spec.cols // min(spec.shape[:2])
         if scale:
             return max(int(min(spec.rows * scale, 1e18)), 1), max(int(min(spec.cols * scale, 1e18)), 1)
-        if fit:
-            factor = min(fit / max(spec.rows, spec.cols), 1)
-        else:
-            factor = width / spec.cols if width else (height or 0) / spec.rows
-        return max(int(spec.rows * factor + 0.5), 1), max(int(spec.cols * factor + 0.5), 1)
+        return _fitted(fit, spec) if fit else _scaled(spec, width / spec.cols if width else (height or 0) / spec.rows)
 
     return resampled(size, method)
+
+
+def _scaled(spec: Spec, factor: float) -> Pair:
+    return max(int(spec.rows * factor + 0.5), 1), max(int(spec.cols * factor + 0.5), 1)
+
+
+def _fitted(side: int, spec: Spec) -> Pair:
+    return _scaled(spec, min(side / max(spec.rows, spec.cols), 1))
 
 
 @stage("thumbnail:2", "8 8 8 8 / 8 8 8 8", "8 8", known_as="thumb preview")
 def thumbnail(size: Annotated[int, COUNT, "the most that the long side may be"]) -> Step:
     """Shrink to fit a square, keeping the aspect.
 
-    It is resize:fit=N:method=lanczos to within 40 dB.
+    It is resize:fit=N:method=lanczos to within 40 dB, and much faster as the first stage on a JPEG.
     """
-    return resize(fit=size, method="lanczos")
+    return resampled_roughly(partial(_fitted, size), "lanczos")
 
 
 @stage("flip", _SIX, "3 2 1 / 6 5 4", known_as="mirror flop")

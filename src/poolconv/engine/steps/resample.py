@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cache, cached_property, lru_cache
 
 from poolconv.deferred import Array, DType, np
-from poolconv.engine.graph import Context, Step, each_frame
+from poolconv.engine.graph import Context, Step, each_frame, node_of
 from poolconv.engine.loops.banded import Band, across_block, down_block
 from poolconv.engine.missing_and_alpha import Gather, Layer, combine
 from poolconv.engine.ops import RowOp, Strip
 from poolconv.engine.span import Pair
 from poolconv.model.blocks import cast, stacked, unstacked
+from poolconv.model.frames import Frames
+from poolconv.model.grid import Grid
+from poolconv.model.placement import Placement, Track
 from poolconv.model.spec import Spec
 
 
@@ -28,18 +31,20 @@ METHODS: dict[str, tuple[float, Callable[[Array], Array]]] = {
     "nearest": (0, lambda x: x * 0 + 1),
 }
 _LONGEST_FLOAT32_SUM = 256  # taps; a longer one would drift past 1e-5
+_LEFT_TO_SHRINK = 2  # times, after the decoder; with less, its box filter's aliasing shows
 _LARGEST_OVERSHOOT = 0.8  # of the value range, from negative lobes along both axes
 
 
 class _Taps:
     """For each result cell along one axis, the input cells that it takes and their weights."""
 
-    def __init__(self, length: int, results: int, method: str, dtype: DType) -> None:
-        self.length, self.results, self.method = length, results, method
-        self.scale = length / results
+    def __init__(self, length: int, results: int, method: str, cells: int, track: Track) -> None:
+        """The axis is `length` long. Its values come in so many `cells`, which lie along `track`: the same ones, unless
+        a decoder has shrunk the frame already."""
+        self.length, self.results, self.method, self.cells, self.track = length, results, method, cells, track
+        self.scale = length / results / track.step
         self.radius = METHODS[method][0] * max(self.scale, 1) if length != results else 0
-        self.extent = min(max(math.ceil(2 * self.radius), 1), length)
-        self.dtype = np.dtype(np.float64) if self.extent > _LONGEST_FLOAT32_SUM else dtype
+        self.extent = min(max(math.ceil(2 * self.radius), 1), cells)
 
     @cached_property
     def table(self) -> tuple[Array, Array]:
@@ -47,21 +52,18 @@ class _Taps:
         doubled = (2 * np.arange(self.results) + 1) * self.length  # whole numbers keep ties exact
         if not self.radius:
             return doubled // (2 * self.results), np.ones((self.results, 1))
-        centres = doubled / (2 * self.results)
-        firsts = np.floor(centres - self.radius + 0.5).astype(int).clip(0, self.length - self.extent)
+        edge, step, _ = self.track
+        centres = (doubled / (2 * self.results) - edge) / step
+        firsts = np.floor(centres - self.radius + 0.5).astype(int).clip(0, self.cells - self.extent)
         radius, weigh = METHODS[self.method]
         distances = np.abs((firsts + 0.5 - centres)[:, None] + np.arange(self.extent)) / max(self.scale, 1)
         weights = np.where(distances < radius, weigh(distances), 0)
         return firsts, weights / weights.sum(axis=1, keepdims=True)
 
-    @cached_property
-    def whole_band(self) -> Band:
-        return Band(*self.table, self.dtype)
-
-    def band(self, strip: Strip) -> Band:
+    def band(self, strip: Strip, dtype: DType) -> Band:
         """For a block that starts at the first cell that the strip needs; a batch has all rows."""
         firsts, weights = (part[strip.start : strip.stop] for part in self.table)
-        return Band(firsts - (firsts[0] if strip.frames == 1 else 0), weights, self.dtype)
+        return Band(firsts - (firsts[0] if strip.frames == 1 else 0), weights, dtype)
 
     def needs(self, start: int, stop: int) -> Pair:
         firsts = self.table[0]
@@ -72,9 +74,8 @@ class _Resampling(Gather):
     linear_mean = True
     absent = 0
 
-    def __init__(self, rows: _Taps, cols: _Taps, block: Array, strip: Strip, finite: bool) -> None:
-        self.rows, self.cols = rows.band(strip), cols.whole_band
-        self.block, self.frames, self.finite = block, strip.frames, finite
+    def __init__(self, rows: Band, cols: Band, block: Array, frames: int, finite: bool) -> None:
+        self.rows, self.cols, self.block, self.frames, self.finite = rows, cols, block, frames, finite
 
     def reduce(self, layer: Layer, weights: bool = False) -> Array:
         values = unstacked(cast(layer(self.block), self.rows.dtype), self.frames)
@@ -103,33 +104,54 @@ class _Resampling(Gather):
 
 
 def resampled(size: Callable[[Spec], Pair], method: str) -> Step:
-    def op(given: Spec, context: Context) -> RowOp:
-        height, width = size(given)
-        rows, cols = _Taps(given.rows, height, method, given.work), _Taps(given.cols, width, method, given.work)
-        rows.dtype = cols.dtype = np.result_type(rows.dtype, cols.dtype)
-        bounds = given.bounds
-        if bounds and method in ("cubic", "lanczos"):
-            overshoot = (bounds[1] - bounds[0]) * _LARGEST_OVERSHOOT
-            bounds = (bounds[0] - overshoot, bounds[1] + overshoot)
-        place = given.place._replace(
-            rows=given.place.rows.then(0, rows.scale, rows.extent),
-            cols=given.place.cols.then(0, cols.scale, cols.extent),
-        )
-        result = (given if method == "nearest" else given._replace(bounds=bounds).averaged())._replace(
-            rows=height, cols=width, place=place
-        )
+    return each_frame(
+        lambda given, context: _op(given, size(given), method, context.missing, given.shape[:2], Placement())
+    )
 
-        def apply(blocks: Sequence[Array], strip: Strip) -> Array:
-            gather = _Resampling(rows, cols, blocks[0], strip, finite=bool(given.bounds and not given.gaps))
-            if method == "nearest":
-                return gather.picked()
-            values = combine(gather, given, result, context.missing)
-            if method != "linear" and (given.alpha or gather.skipping):
-                # Where the cells that count have weights that all but cancel, their mean could be anything.
-                colours = values[..., : given.colours]
-                np.clip(colours, *(bounds or gather.reach(given.colours)), out=colours)
-            return values
 
-        return RowOp(result, apply, rows.needs, rows.scale, rows.extent)
+def resampled_roughly(size: Callable[[Spec], Pair], method: str) -> Step:
+    """As a first step, this lets the decoder do the first part of the shrinking."""
 
-    return each_frame(op)
+    def step(grid: Grid, context: Context) -> Grid:
+        source, given = node_of(grid).make, grid.spec
+        spare = min(length / due for length, due in zip(given.shape, size(given), strict=False)) / _LEFT_TO_SHRINK
+        shrunk = source[0].shrunk if isinstance(source, Frames) and len(source) == 1 else None
+        if not (shrunk and spare >= 2):
+            return resampled(size, method)(grid, context)
+        smaller = shrunk(spare)
+        op = _op(given, size(given), method, context.missing, smaller.spec.shape[:2], smaller.spec.place)
+        return each_frame(lambda *_: op)(grid._replace(frames=[smaller]), context)
+
+    return step
+
+
+@lru_cache(4)  # the files in a folder are mostly of one shape
+def _op(given: Spec, size: Pair, method: str, missing: str, cells: Pair, lying: Placement) -> RowOp:
+    rows = _Taps(given.rows, size[0], method, cells[0], lying.rows)
+    cols = _Taps(given.cols, size[1], method, cells[1], lying.cols)
+    dtype = np.dtype(np.float64) if max(rows.extent, cols.extent) > _LONGEST_FLOAT32_SUM else given.work
+    across = cache(lambda: Band(*cols.table, dtype))
+    bounds = given.bounds
+    if bounds and method in ("cubic", "lanczos"):
+        overshoot = (bounds[1] - bounds[0]) * _LARGEST_OVERSHOOT
+        bounds = (bounds[0] - overshoot, bounds[1] + overshoot)
+    place = given.place._replace(
+        rows=given.place.rows.then(0, given.rows / size[0], rows.extent * lying.rows.step),
+        cols=given.place.cols.then(0, given.cols / size[1], cols.extent * lying.cols.step),
+    )
+    result = given if method == "nearest" else given._replace(bounds=bounds).averaged()
+    result = result._replace(rows=size[0], cols=size[1], place=place)
+
+    def apply(blocks: Sequence[Array], strip: Strip) -> Array:
+        finite = bool(given.bounds and not given.gaps)
+        gather = _Resampling(rows.band(strip, dtype), across(), blocks[0], strip.frames, finite)
+        if method == "nearest":
+            return gather.picked()
+        values = combine(gather, given, result, missing)
+        if method != "linear" and (given.alpha or gather.skipping):
+            # Where the cells that count have weights that all but cancel, their mean could be anything.
+            colours = values[..., : given.colours]
+            np.clip(colours, *(bounds or gather.reach(given.colours)), out=colours)
+        return values
+
+    return RowOp(result, apply, rows.needs, rows.scale, rows.extent)
