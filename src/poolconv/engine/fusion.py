@@ -97,7 +97,7 @@ class Part:
 
     @property
     def worth_holding(self) -> bool:
-        cheap = self.in_memory or isinstance(self.op, WholeOp)
+        cheap = isinstance(self.op, WholeOp) or self.in_memory or (isinstance(self.op, Frame) and self.op.decodes)
         return not cheap and (self.must_hold or (self.reader is _SEVERAL and self.size <= ROOM_TO_HOLD))
 
     def frame(self, open: Callable[[], Rows]) -> Frame:

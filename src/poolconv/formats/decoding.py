@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, BinaryIO
@@ -57,15 +58,19 @@ def byte_reader(file: BinaryIO, kind: str) -> Callable[[int, int], Array]:
     from threading import Lock
 
     lock = Lock()
+    side_by_side = hasattr(os, "preadv") and isinstance(getattr(file, "raw", None), io.FileIO)
 
     def read(offset: int, count: int) -> Array:
         data = np.empty(count, np.uint8)
-        with lock:
-            try:
-                file.seek(offset)
-                found = file.readinto(data)  # type: ignore[attr-defined]
-            except OSError as error:  # which would otherwise be laid at the door of the file being written
-                raise DataError(f"cannot read: {error.strerror}") from error
+        try:
+            if side_by_side and count < 1 << 30:  # the system may cut a larger read short
+                found = os.preadv(file.fileno(), [data.data], offset)
+            else:
+                with lock:
+                    file.seek(offset)
+                    found = file.readinto(data)  # type: ignore[attr-defined]
+        except OSError as error:  # which would otherwise be laid at the door of the file being written
+            raise DataError(f"cannot read: {error.strerror}") from error
         if found != count:
             raise cut_short(kind)
         return data

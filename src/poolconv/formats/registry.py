@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Callable
 from enum import Flag, auto
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from poolconv.errors import UsageError, suggestion
@@ -97,10 +99,17 @@ def recognise(head: bytes) -> Format:
     """The format that a file's first bytes announce; anything else may be text."""
     if head[:1] in b"0123456789-#":  # spares a small grid the compiling of every pattern
         return FORMATS["dat"]
-    signed = (format for format in FORMATS.values() if format.signature)
-    return next((format for format in signed if re.match(format.signature, head, re.DOTALL)), FORMATS["dat"])
+    return next(
+        (format for format in FORMATS.values() if format.signature and _matcher(format.name)(head)), FORMATS["dat"]
+    )
 
 
+@cache
+def _matcher(name: str) -> Callable[[bytes], object]:
+    return re.compile(FORMATS[name].signature, re.DOTALL).match
+
+
+@lru_cache(8)  # a file's is asked for several times
 def extension_of(path: str) -> str:
     """In lower case and without its first dot. It has two parts for a packed format, as in dat.gz."""
     stem, last = os.path.splitext(path.lower())

@@ -31,7 +31,8 @@ METHODS: dict[str, tuple[float, Callable[[Array], Array]]] = {
     "nearest": (0, lambda x: x * 0 + 1),
 }
 _LONGEST_FLOAT32_SUM = 256  # taps; a longer one would drift past 1e-5
-_LEFT_TO_SHRINK = 2  # times, after the decoder; with less, its box filter's aliasing shows
+# How much shrinking the decoder must leave, for its box filter's aliasing to stay 40 dB down even on a zone plate.
+_LEFT_AFTER_HALVING, _LEFT_AFTER_MORE = 3.4, 2.7
 _LARGEST_OVERSHOOT = 0.8  # of the value range, from negative lobes along both axes
 
 
@@ -56,8 +57,13 @@ class _Taps:
         centres = (doubled / (2 * self.results) - edge) / step
         firsts = np.floor(centres - self.radius + 0.5).astype(int).clip(0, self.cells - self.extent)
         radius, weigh = METHODS[self.method]
-        distances = np.abs((firsts + 0.5 - centres)[:, None] + np.arange(self.extent)) / max(self.scale, 1)
-        weights = np.where(distances < radius, weigh(distances), 0)
+        # A shrunk frame's outermost cell may lie partly beyond the picture, and counts only for the part within.
+        borders = (firsts[:, None] + np.arange(self.extent + 1.0)).clip(-edge / step, (self.length - edge) / step)
+        shares = np.diff(borders)
+        distances = np.abs(borders[:, :-1] + shares / 2 - centres[:, None]) / max(self.scale, 1)
+        weights = np.where(distances < radius, weigh(distances) * shares, 0)
+        if step > 1:  # the decoder's box has blurred a little already, which a second difference takes back
+            weights -= np.diff(np.pad(weights, ((0, 0), (1, 1)), "edge"), 2) * (1 - 1 / step**2) / 24
         return firsts, weights / weights.sum(axis=1, keepdims=True)
 
     def band(self, strip: Strip, dtype: DType) -> Band:
@@ -114,7 +120,8 @@ def resampled_roughly(size: Callable[[Spec], Pair], method: str) -> Step:
 
     def step(grid: Grid, context: Context) -> Grid:
         source, given = node_of(grid).make, grid.spec
-        spare = min(length / due for length, due in zip(given.shape, size(given), strict=False)) / _LEFT_TO_SHRINK
+        ratio = min(length / due for length, due in zip(given.shape, size(given), strict=False))
+        spare = ratio / (_LEFT_AFTER_MORE if ratio >= 4 * _LEFT_AFTER_MORE else _LEFT_AFTER_HALVING)
         shrunk = source[0].shrunk if isinstance(source, Frames) and len(source) == 1 else None
         if not (shrunk and spare >= 2):
             return resampled(size, method)(grid, context)

@@ -3,20 +3,25 @@
 from __future__ import annotations
 
 import struct
+from functools import partial
 from typing import BinaryIO
 
-from poolconv.deferred import Array
+from poolconv.deferred import Array, np
 from poolconv.formats.decoding import cut_short, decoding
 from poolconv.formats.jpeg.scans import APP0, END, FRAME_MARKERS, checked_pixels, segments
 from poolconv.formats.picture.colour import describes, rgb_from_inks
 from poolconv.formats.picture.exif import exif_orientation
-from poolconv.formats.picture.frames import picture_meta, picture_spec, upright
+from poolconv.formats.picture.frames import picture_meta, picture_spec, turns, upright
+from poolconv.model.frames import Frame
 from poolconv.model.grid import Grid
 from poolconv.model.metadata import Colour, PixelSize
+from poolconv.model.placement import Placement, Track
+from poolconv.model.spec import Spec
 from poolconv.settings import Settings
 
 APP1, APP2 = 0xE1, 0xE2
 JFIF, EXIF, ICC = b"JFIF\0", b"Exif\0\0", b"ICC_PROFILE\0"
+_FACTORS = (1, 2, 4, 8)  # by which libjpeg shrinks as it decodes
 DENSITY_UNITS = ("", "inch", "cm")
 
 
@@ -41,17 +46,42 @@ def read(file: BinaryIO, settings: Settings) -> Grid:
     icc = None if components == 4 and describes(profile, 4) else profile
     spec = picture_spec((rows, cols, min(components, 3)), "uint8" if bits <= 8 else "uint16", 2**bits - 1, icc=icc)
     findings: list[str] = []
+    orientation = exif_orientation(exif)
 
-    def load() -> Array:
+    def load(small: Spec, factor: int) -> Array:
         if data.rfind(END) < end:
             raise cut_short("JPEG")
         with decoding("JPEG"):
-            values = checked_pixels(data, colours, findings)
+            values = checked_pixels(data, colours, findings, small.shape[:2] if factor > 1 else (0, 0))
             if values is None:
                 import imagecodecs
 
                 values = imagecodecs.jpeg8_decode(data, outcolorspace="GRAYSCALE" if colours == "GRAY" else colours)
-            return rgb_from_inks(values, 2**bits - 1, profile) if components == 4 else values.reshape(spec.shape)
+                values = _block_means(values.reshape(rows, cols, -1), factor)
+            return rgb_from_inks(values, 2**bits - 1, profile) if components == 4 else values.reshape(small.shape)
+
+    def shrunk(most: float) -> Frame:
+        factor = max(each for each in _FACTORS if each <= most)
+        # The last row and column may stand for fewer pixels, so the small picture can reach past the large one.
+        small = spec._replace(rows=-(-rows // factor), cols=-(-cols // factor))
+        frame = upright(small, partial(load, small, factor), orientation)
+        spare = (small.rows * factor - rows, small.cols * factor - cols)
+        swapped, *flipped = turns(orientation)
+        ends = zip(spare[::-1] if swapped else spare, flipped, strict=True)
+        down, across = (Track(-extra if comes_first else 0, factor) for extra, comes_first in ends)
+        return frame._replace(spec=frame.spec._replace(place=Placement(down, across)))
 
     meta = picture_meta(exif, Colour(profiled=bool(icc)), density).with_origin(findings=findings)
-    return Grid([upright(spec, load, exif_orientation(exif))], meta)
+    frame = upright(spec, partial(load, spec, 1), orientation)
+    return Grid([frame._replace(shrunk=shrunk if min(rows, cols) >= 64 else None)], meta)
+
+
+def _block_means(values: Array, factor: int) -> Array:
+    """What libjpeg's shrinking comes to, for the decoder that does not offer it."""
+    if factor == 1:
+        return values
+    for axis in (0, 1):
+        starts = np.arange(0, values.shape[axis], factor)
+        counts = np.diff(starts, append=values.shape[axis]).reshape(-1, *[1] * (2 - axis))
+        values = np.rint(np.add.reduceat(values, starts, axis, np.uint32) / counts).astype(values.dtype)
+    return values

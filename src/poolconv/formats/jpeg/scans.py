@@ -22,6 +22,7 @@ _SEQUENTIAL = (0xC0, 0xC1, 0xC9)
 _LOST_PIXELS = "(?i)premature end|bad huffman|bad arithmetic|instead of RST"
 _LEFT_OVER = r"(\d+) extraneous bytes before marker 0x(\w\w)"
 
+Size = tuple[int, int]
 Segment = tuple[int, int, int]  # its marker, and where its body starts and ends
 
 
@@ -42,15 +43,16 @@ def segments(data: bytes, position: int = 2) -> Iterator[Segment]:
             position += 2 + length
 
 
-def checked_pixels(data: bytes, colours: str, findings: list[str] | None = None) -> Array | None:
+def checked_pixels(data: bytes, colours: str, findings: list[str] | None = None, size: Size = (0, 0)) -> Array | None:
     """None for a stream that is left to another decoder: one of 12 bits, with rare subsampling, or with bytes to
-    spare. What may be either harmless or damage goes into `findings`, or without those is an error."""
-    pixels, warning = _decoded(data, colours)
+    spare. What may be either harmless or damage goes into `findings`, or without those is an error.
+    A `size` in rows and columns must be one that libjpeg can shrink to."""
+    pixels, warning = _decoded(data, colours, size)
     if warning:
         data = _tidied(data)
-        pixels, warning = _decoded(data, colours)
+        pixels, warning = _decoded(data, colours, size)
     if (spare := re.search(_LEFT_OVER, warning)) and spare[2] != "d9":
-        pixels, later = _decoded(_tidied(data, unpad=True), colours, damage=warning)
+        pixels, later = _decoded(_tidied(data, unpad=True), colours, size, damage=warning)
         if (spare := re.search(_LEFT_OVER, later)) and spare[2] != "d9":
             raise ValueError(warning)
         warning = later
@@ -67,9 +69,9 @@ def checked_pixels(data: bytes, colours: str, findings: list[str] | None = None)
     return None
 
 
-def _decoded(data: bytes, colours: str, damage: str = "") -> tuple[Array | None, str]:
+def _decoded(data: bytes, colours: str, size: Size, damage: str = "") -> tuple[Array | None, str]:
     try:
-        return simplejpeg.decode_jpeg(data, colours), ""
+        return simplejpeg.decode_jpeg(data, colours, min_height=size[0], min_width=size[1]), ""
     except ValueError as error:
         if re.search(_LOST_PIXELS, str(error)):
             raise ValueError(damage or error) from None

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from poolconv.deferred import Array, DType, np
+from poolconv.deferred import Array, DType, cv2, np, opencv_is_loaded
 from poolconv.errors import DataError, counted
 from poolconv.formats.saving import Note, Output
-from poolconv.model.blocks import all_whole, finite_range, has_missing, packed, planar, stack_channels
+from poolconv.model.blocks import all_whole, finite_range, has_missing, packed, planar, stack_channels, through_opencv
 from poolconv.model.grid import Frame, Grid
 from poolconv.model.spec import Bounds, Change, Spec
 from poolconv.runtime.strips import collect, map_strips
@@ -130,7 +130,7 @@ class Levels:
         if not fits or spec.alpha or spec.gaps or self.top > 255:
             values = self._clip(values)
         if not spec.alpha and not self.adds_alpha:
-            return packed(np.rint(values).astype(self.dtype))
+            return packed(self._rounded(values))
         alpha = block[..., -1:] if spec.alpha else np.full((*block.shape[:2], 1), spec.full, spec.work)
         coverage = np.fmax(np.minimum(alpha / spec.work.type(spec.full), 1), 0)
         if not self.keeps_alpha:
@@ -141,6 +141,12 @@ class Levels:
         if holes is not None:
             coverage = coverage * ~holes.any(axis=2, keepdims=True)
         return packed(stack_channels([np.rint(values), np.rint(coverage * self.top)], self.dtype))
+
+    def _rounded(self, values: Array) -> Array:
+        """For values from 0 to the top. OpenCV rounds half to even too, and in one pass."""
+        if self.bits == 8 and values.dtype == np.float32 and values.shape[2] != 2 and opencv_is_loaded():
+            return through_opencv(cv2.convertScaleAbs, values)
+        return np.rint(values).astype(self.dtype)
 
     def _scaled(self, values: Array, spec: Spec) -> Array:
         if self.ends == (0, self.top):

@@ -19,6 +19,7 @@ from poolconv.runtime.strips import keep_strip_memory
 from poolconv.runtime.threads import in_order
 
 _BAND_BYTES = 1 << 20
+WORTH_IT = 1 << 16  # cells
 _FEED_BYTES = 1 << 16
 
 

@@ -45,7 +45,7 @@ class _Coding(NamedTuple):
         stream = [each.body()[4:] if each.kind == b"fdAT" else each.body() for each in chunks]  # less their numbers
         indexed, spec = self.colour_type == _PALETTE, self.spec(rows, cols)
         header = struct.pack(">IIBB", cols, rows, self.bits, _GREY if indexed else self.colour_type) + self.methods
-        if self.bits >= 8 and not self.clear and not any(self.methods):
+        if self.bits >= 8 and not self.clear and not any(self.methods) and spec.cells >= bands.WORTH_IT:
             with decoding("PNG"):
                 return bands.decode(header, stream, spec)
         parts = [SIGNATURE, chunk(b"IHDR", header), chunk(b"tRNS", self.clear) if self.clear else b""]

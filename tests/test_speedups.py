@@ -1,0 +1,78 @@
+"""Each quick way gives what the plain one does."""
+
+from pathlib import Path
+
+import cv2  # noqa: F401  # some quick ways are taken only once it is loaded
+import numpy as np
+import pytest
+from helpers import assert_same, convert, random_values, read_hwc
+from PIL import Image, ImageOps
+from skimage import data
+
+from poolconv import DataError
+
+
+def detailed(rows, cols):
+    return np.tile(data.astronaut()[:300, :410], (6, 6, 1))[:rows, :cols]
+
+
+def save_jpeg(picture, orientation=1, mode="RGB"):
+    exif = Image.Exif()
+    exif[274] = orientation
+    Image.fromarray(picture).convert(mode).save("a.jpg", quality=92, exif=exif)
+
+
+def decibels(size):
+    """How near `thumbnail` comes to Pillow's Lanczos filter on the whole picture."""
+    convert("a.jpg", "a.npy", f"thumbnail:{size}")
+    ours = np.load("a.npy")
+    whole = np.atleast_3d(ImageOps.exif_transpose(Image.open("a.jpg"))).astype(np.float32)
+    planes = [Image.fromarray(plane).resize(ours.shape[:-3:-1], Image.LANCZOS) for plane in np.moveaxis(whole, 2, 0)]
+    return 10 * np.log10(255**2 / np.mean((ours - np.array(planes)) ** 2))
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+@pytest.mark.parametrize("size", [70, 140, 230])
+def test_a_thumbnail_that_the_decoder_began(orientation, size):
+    save_jpeg(detailed(1201, 1609), orientation, "RGB" if orientation % 3 else "L")
+    assert 40 < decibels(size) < 80  # any nearer, and the decoder cannot have shrunk it
+
+
+@pytest.mark.parametrize("size", [74, 148, 235, 290])
+def test_a_thumbnail_of_the_hardest_patterns(size):
+    rings = 127 + 127 * np.cos((np.mgrid[:1600, :1600] ** 2).sum(0) / 1100)
+    for pattern in (rings.astype(np.uint8), np.tile(data.checkerboard(), (8, 8))):
+        save_jpeg(pattern, mode="L")
+        assert decibels(size) > 40
+
+
+def test_a_thumbnail_of_a_padded_or_damaged_jpeg():
+    save_jpeg(detailed(601, 809))
+    whole = Path("a.jpg").read_bytes()
+    Path("a.jpg").write_bytes(whole[:-2] + bytes(64) + whole[-2:])
+    assert decibels(50) > 40
+    Path("a.jpg").write_bytes(whole[: len(whole) // 2] + whole[-2:])
+    with pytest.raises(DataError, match="damaged"):
+        decibels(50)
+
+
+@pytest.mark.parametrize("orientation", range(2, 9))
+def test_a_large_picture_is_turned_in_strips(orientation):
+    save_jpeg(detailed(500, 900), orientation)
+    assert_same(read_hwc("a.jpg"), np.asarray(ImageOps.exif_transpose(Image.open("a.jpg"))))
+
+
+@pytest.mark.parametrize("shape", [(1, 40, 50), (3, 40, 50), (3, 200, 300)])
+def test_eight_bits_round_half_to_even(shape):
+    halves = (random_values(shape, "uint16") % 600 / 2 - 20).astype(np.float32)
+    np.save("a.npy", halves)
+    convert("a.npy", "a.png", white=255)
+    assert_same(np.atleast_3d(Image.open("a.png")), np.rint(halves).clip(0, 255).transpose(1, 2, 0))
+
+
+@pytest.mark.parametrize("side", [20, 300, 900])
+@pytest.mark.parametrize("mode", ["L", "LA", "RGB", "RGBA"])
+def test_pngs_on_either_side_of_the_banded_decoder(side, mode):
+    picture = Image.fromarray(detailed(side, side)).convert(mode)
+    picture.save("a.png")
+    assert_same(read_hwc("a.png"), np.atleast_3d(picture))
