@@ -90,6 +90,8 @@ class Part:
             each.spec.cols * each.spec.channels * max(each.spec.dtype.itemsize, width) for each in self.inputs
         )
         self.row_cost = max([row_bytes * op.room, *(each.row_cost for each in fused)]) * op.step
+        if op.skims and all(each.in_memory for each in self.inputs):  # then reading them twice costs little either
+            overlap /= 4
         self.overlap = (max((each.overlap for each in fused), default=0) + overlap) / op.step
 
     def __del__(self) -> None:

@@ -12,7 +12,7 @@ from poolconv.errors import blame
 from poolconv.model.frames import Frame, Rows, as_frames, distinct
 from poolconv.model.grid import Grid
 from poolconv.model.spec import Spec, check_cells
-from poolconv.runtime.strips import collect
+from poolconv.runtime.strips import all_values
 
 Numbers = tuple[float, ...]  # one for all channels, or one for each
 
@@ -99,9 +99,7 @@ def whole_frame(
     check_cells(given.cells, context.max_held, "the frame, which this stage needs whole,")
 
     def read(frames: Iterator[Frame]) -> Rows:
-        [frame] = frames
-        values = frame.open()(0, given.rows) if frame.in_memory else collect(frame)
-        del frame  # and with it whatever the values were computed from
+        [values] = map(all_values, frames)  # this lets go of the frame, and of whatever it was computed from
         with blame(context.stage), np.errstate(all="ignore"):
             return then(values)
 

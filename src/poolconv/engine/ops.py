@@ -34,6 +34,7 @@ class RowOp(NamedTuple):
     room: float = 1  # the memory that it works in, relative to a plain copy of its inputs
     holds_input: bool = False  # a strip may need rows from both ends of the frame
     takes_batches: bool = True
+    skims: bool = False  # it does little to the rows that it shares with the next strip
 
 
 class WholeOp(NamedTuple):

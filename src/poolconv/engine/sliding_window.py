@@ -14,7 +14,7 @@ from poolconv.engine.missing_and_alpha import Gather, Layer, combine
 from poolconv.engine.ops import RowOp, Strip
 from poolconv.engine.window import Fit, Window
 from poolconv.errors import DataError, MisfitError
-from poolconv.model.blocks import copy_into, empty_like, has_missing
+from poolconv.model.blocks import copy_into, empty_like, has_missing, planar
 from poolconv.model.spec import Spec, check_cells
 from poolconv.runtime.threads import in_order
 
@@ -82,7 +82,9 @@ class Sliding:
         room *= max((fit.cols.full_reach[1] - fit.cols.full_reach[0]) // fit.cols.length, 1)
         apply = partial(self._in_slabs if self.slab else self.apply, fit.frames_under(level), level)
         stride, extent = fit.rows.stride, fit.rows.extent
-        return RowOp(self.result, apply, fit.needs, stride, extent, room, self.holds_input, fit.takes_batches)
+        return RowOp(
+            self.result, apply, fit.needs, stride, extent, room, self.holds_input, fit.takes_batches, loop.skims
+        )
 
     def apply(self, places: Sequence[int], level: int, blocks: Sequence[Array], strip: Strip) -> Array:
         """`blocks` has each real frame among the `places` under the window, in order."""
@@ -131,6 +133,7 @@ class _Windows(Gather):
             values = [np.where(hole, 0, each) for hole, each in zip(holes, values, strict=True)]
         fill = loop.absent if self.fit.border == "absent" else int(weights)
         takes = values[0].dtype if values[0].dtype.kind == "f" and loop.takes.kind != "f" else loop.takes
+        values = [planar(each) for each in values] if loop.wants_planes else values
         padded = self._padded(values, fill, takes, columns=loop.sides is None)
         result = self.fit.within_frames(loop(padded[0]) if len(padded) == 1 else loop.deep(padded), self.strip)
         result = loop.with_padding(result, self.strip, self.level) if weights else result

@@ -64,6 +64,11 @@ def collect(frame: Frame, into: Array | None = None) -> Array:
     return target
 
 
+def all_values(frame: Frame) -> Array:
+    """As `collect`, but a frame that is in memory already is not copied, and must not be written to."""
+    return frame.open()(0, frame.spec.rows) if frame.in_memory else collect(frame)
+
+
 def collect_frames(frames: Frames, into: Array) -> None:
     """Fill an array that is indexed (frame, row, column, channel)."""
 

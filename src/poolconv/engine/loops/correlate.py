@@ -145,6 +145,7 @@ class Correlation(_Linear):
     def _one_pass(self, weights: Array, axis: int) -> Term:
         stride = self.lying.spans[axis].stride
         if len(weights) >= PRODUCTS_FROM[axis] and self.is_large:
+            self.skims, self.wants_planes = self.skims or axis == 0, self.wants_planes or axis == 1
             return as_products(weights, axis, stride, finite=self.spec.bounds is not None)
         if axis:
             return direct(weights[None], (1, stride), self.sides)

@@ -3,22 +3,21 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 from poolconv.deferred import Array, cv2, np
-from poolconv.engine.graph import Context, Step, chain, each_frame, whole_frame
+from poolconv.engine.graph import Context, Step, chain, each_frame
 from poolconv.engine.loops.canny import Ridges
 from poolconv.engine.ops import WholeOp
-from poolconv.engine.statistics import channel_ranges
 from poolconv.engine.steps.windowed import windowed
 from poolconv.engine.window import Window
-from poolconv.model.blocks import has_missing, stack_channels
+from poolconv.model.blocks import finite_range, has_missing, stack_channels
 from poolconv.model.frames import Frame, Rows
 from poolconv.model.grid import Grid
-from poolconv.model.spec import Spec
-from poolconv.runtime.strips import map_strips
+from poolconv.model.spec import Spec, check_cells
+from poolconv.runtime.strips import all_values, map_strips
 
 _DEFAULT_HIGH = 0.2  # of the channel's value range
 _EDGE, _MISSING = 1, 2
@@ -28,19 +27,23 @@ def canny_edges(blur: Step, border: str, low: float | None, high: float | None) 
     find_ridges = chain(blur, windowed(Window.centred((5, 5), border), Ridges))
 
     def plan(given: Spec, context: Context) -> WholeOp:
-        def ridges_of(values: Array) -> Grid:
-            return find_ridges(Grid([Frame.viewing(given._replace(channels=1, alpha=False), values)]), context)
+        plane = given._replace(channels=1, alpha=False)
 
-        result = given.two_level()._replace(place=ridges_of(np.empty(0)).spec.place)
+        def ridges_of(frame: Frame) -> Grid:
+            return find_ridges(Grid([frame]), context)
 
-        def marks(plane: Array) -> Array:
-            [(least, greatest)] = channel_ranges(plane)
-            strong = high or (2 * low if low else _DEFAULT_HIGH * (greatest - least) or math.inf)
-            return _linked(ridges_of(plane).frames[0], low or strong / 2, strong)
+        def marks(frame: Frame) -> Array:
+            strong = high or (2 * low if low else _DEFAULT_HIGH * _spread(frame) or math.inf)
+            return _linked(ridges_of(frame).frames[0], low or strong / 2, strong)
 
-        def then(values: Array) -> Rows:
-            found = [marks(values[..., channel : channel + 1]) for channel in range(given.colours)]
-            alpha = [values[..., -1:].copy()] if given.alpha else []
+        def read(frames: Iterator[Frame]) -> Rows:
+            frame, alpha = next(frames), []
+            if given.channels == 1 and not frame.overlap:  # making its rows twice costs less than holding them
+                found = [marks(frame.reading(frame.open()))]
+            else:
+                values = all_values(frame)
+                found = [marks(Frame.viewing(plane, values[..., at : at + 1])) for at in range(given.colours)]
+                alpha = [values[..., -1:].copy()] if given.alpha else []
 
             def rows(start: int, stop: int) -> Array:
                 planes = [_levels(each[start:stop, :, None], result) for each in found]
@@ -49,14 +52,21 @@ def canny_edges(blur: Step, border: str, low: float | None, high: float | None) 
 
             return rows
 
-        return whole_frame(given, result, context, then)
+        check_cells(given.cells, context.max_held, "the frame, which this stage needs whole,")
+        result = given.two_level()._replace(place=ridges_of(Frame.viewing(plane, np.empty(0))).spec.place)
+        return WholeOp(result, read)
 
     return each_frame(plan)
 
 
+def _spread(frame: Frame) -> float:
+    found = [ends for ends in map_strips(frame, lambda block, _: finite_range(block)) if ends]
+    return max(high for _, high in found) - min(low for low, _ in found) if found else 0
+
+
 def _levels(marks: Array, result: Spec) -> Array:
     levels = marks * result.dtype.type(result.full)
-    return np.where(marks == _MISSING, np.nan, levels) if result.gaps else levels
+    return np.where(marks == _MISSING, np.nan, levels) if result.gaps and marks.max() == _MISSING else levels
 
 
 class _Strip(NamedTuple):

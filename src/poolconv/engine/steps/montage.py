@@ -15,7 +15,7 @@ from poolconv.model.blocks import copy_into, empty_planes
 from poolconv.model.frames import Frame, Rows, rows_of
 from poolconv.model.grid import Grid
 from poolconv.model.spec import Change, check_cells
-from poolconv.runtime.strips import collect
+from poolconv.runtime.strips import all_values
 
 
 def tiled(columns: int | None, gap: int) -> Step:
@@ -41,7 +41,7 @@ def tiled(columns: int | None, gap: int) -> Step:
             if has_gaps:
                 sheet[..., :colours], sheet[..., colours:] = np.nan, 0
             for number, frame in enumerate(opened):
-                values = frame.open()(0, given.rows) if frame.in_memory else collect(frame)
+                values = all_values(frame)
                 for channel in range(a_frame):
                     row, column = divmod(number * a_frame + channel, across)
                     tile = sheet[row * height :, column * width :][: given.rows, : given.cols]

@@ -161,4 +161,4 @@ def _op(given: Spec, size: Pair, method: str, missing: str, cells: Pair, lying: 
             np.clip(colours, *(bounds or gather.reach(given.colours)), out=colours)
         return values
 
-    return RowOp(result, apply, rows.needs, rows.scale, rows.extent)
+    return RowOp(result, apply, rows.needs, rows.scale, rows.extent, skims=True)
