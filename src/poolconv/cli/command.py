@@ -81,7 +81,7 @@ def run(arguments: list[str]) -> int:
     except PoolconvError as error:
         complain(error)
         return error.exit_status
-    except BrokenPipeError:  # one that costs no work never gets this far
+    except BrokenPipeError:  # inputs were left undone; a closed pipe that loses no work is caught where it occurs
         return _CLOSED_PIPE
     except Exception as error:
         say(f"unexpected {type(error).__name__}: {error}", "this is a fault in poolconv; please report the command")

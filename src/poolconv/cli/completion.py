@@ -39,7 +39,7 @@ def _pieces(done: str, piece: str) -> list[str]:
         return [f"{key}={word}" for word in stage.parameters[key].kind.words] if key in stage.parameters else []
     used = {each.partition("=")[0] for each in given}
     keys = [
-        key + "=" * (each.kind is not FLAG)
+        key if each.kind is FLAG else f"{key}="
         for key, each in stage.parameters.items()
         if key not in used and not each.positional
     ]

@@ -57,11 +57,10 @@ def _writes_a_file(run: _Run) -> object:
 
 _NEEDS = (
     _Need(
-        "output sheet stats show compare tolerance stability",
+        "output sheet stats show compare tolerance stability report stack resume scheduler",
         lambda run: not run.request.explain,
         "--explain computes nothing",
     ),
-    _Need("report stack resume scheduler", lambda run: not run.request.explain, "--explain computes nothing"),
     _Need("to depth range quality compression keep_metadata bare", lambda run: run.written, "no result is written"),
     _Need("decimals", _rounds, "only text is rounded; 'calc:round(x)' and cast round values"),
     _Need("bare", lambda run: run.writes("dat", "txt", "csv", "tsv"), "only a text grid has that line"),

@@ -54,7 +54,9 @@ GROUPS = {
         ),
         _value("--quality", metavar="1-100", help="For JPEG, WebP (100 is lossless) and AVIF. Default: 90."),
         _value(
-            "--compression", metavar="0-9", help="zlib level for PNG and TIFF. Default: fast for PNG, none for TIFF."
+            "--compression",
+            metavar="0-9",
+            help="zlib level for PNG, TIFF and .gz. Default: fast; a TIFF is compressed if its input was.",
         ),
         _flag("--keep-metadata", help="Copy EXIF, but never its GPS position."),
         _flag("-q", "--quiet", help="Report errors only."),
@@ -78,7 +80,7 @@ GROUPS = {
     ],
     "Input": [
         _value("--frame", metavar="N|A-B", help="Take only these frames of a stack or animation, from 1."),
-        _value("--series", metavar="N", help="Take this series (position) of an OME-TIFF, from 1."),
+        _value("--series", metavar="N", help="Take this series of an OME-TIFF, or this image of a FITS file, from 1."),
         _choice("layout", "An array's channels are first (default) or last; nhw reads 3 axes as frames."),
         _choice("palette", "Read a palette picture as colours, or as its stored indices."),
         _choice("read", "A text file's rows are one matrix, blocks that are frames, or x y z points."),

@@ -10,7 +10,8 @@ from poolconv.errors import DataError
 from poolconv.formats.decoding import decoding
 from poolconv.formats.picture.colour import code_points
 from poolconv.formats.picture.frames import picture_meta, picture_spec, unmultiplied
-from poolconv.model.grid import Frame, Grid
+from poolconv.model.frames import Frame
+from poolconv.model.grid import Grid
 from poolconv.model.metadata import Colour
 from poolconv.model.spec import Spec
 from poolconv.settings import Settings

@@ -8,11 +8,12 @@ from typing import NamedTuple
 from poolconv.formats.registry import Fact, Format
 from poolconv.model.grid import Grid
 
-_REARRANGED = "a stage rearranged the cells"
-_REVALUED = "a stage changed what values mean"
+REARRANGED = "a stage rearranged the cells"
+REVALUED = "a stage changed what values mean"
 _NEW_CHANNELS = "a stage made new channels"
-_NEW_FRAMES = "the frames are no longer the input's"
-_PLURALS = ("s", "and offset")
+NEW_FRAMES = "the frames are no longer the input's"
+NOT_CARRIED = "poolconv does not carry {it} over"
+_PLURAL_ENDINGS = ("s", "and offset")
 
 
 class Loss(NamedTuple):
@@ -33,36 +34,36 @@ def losses(grid: Grid, format: Format, with_exif: bool) -> list[Loss]:
         Loss(each.name, unheld if each.fact not in format.holds else each.why_not)
         for each in _carried(grid, format, with_exif)
         if each.fact not in format.holds or not each.after
-    ] + [Loss(name, "poolconv does not carry {it} over") for name in grid.meta.origin.unread]
+    ] + [Loss(name, NOT_CARRIED) for name in grid.meta.origin.unread]
 
 
 def _carried(grid: Grid, format: Format, with_exif: bool) -> Iterator[_Carried]:
     meta, spec = grid.meta, grid.spec
     if position := meta.position:
-        yield _Carried(Fact.POSITION, "map position", position.after(spec), _REARRANGED)
+        yield _Carried(Fact.POSITION, "map position", position.after(spec), REARRANGED)
         if position.after(spec) and (position.keys or position.wkt):
             yield _Carried(Fact.GEO_KEYS if position.keys else Fact.WKT, "coordinate system")
     elif meta.origin.unplaced_keys:
         yield _Carried(Fact.GEO_KEYS, "coordinate system", False, "there is no map position")
     if size := meta.pixel_size:
         name = "pixel size" if meta.stack.kind or not size.width.unit else "density"
-        yield _Carried(Fact.PIXEL_SIZE, name, size.after(spec), _REARRANGED)
+        yield _Carried(Fact.PIXEL_SIZE, name, size.after(spec), REARRANGED)
     if meta.stack.zero:
-        yield _Carried(Fact.LABELS, "coordinates' origin", meta.stack.zero_after(spec), _REARRANGED)
+        yield _Carried(Fact.LABELS, "coordinates' origin", meta.stack.zero_after(spec), REARRANGED)
     if spacing := meta.spacing:
         for name, step in (("slice spacing", spacing.z), ("time step", spacing.t)):
             if step:
-                yield _Carried(Fact.SPACING, name, spacing.after(grid.axes), _NEW_FRAMES)
+                yield _Carried(Fact.SPACING, name, spacing.after(grid.axes), NEW_FRAMES)
     if meta.names:
         yield _Carried(Fact.NAMES, "channel names", meta.names.after(spec), _NEW_CHANNELS)
     if meta.stack.labels:
-        yield _Carried(Fact.LABELS, "slice labels", labels_of(grid), _NEW_FRAMES)
+        yield _Carried(Fact.LABELS, "slice labels", labels_of(grid), NEW_FRAMES)
     if meta.calibration:
-        yield _Carried(Fact.CALIBRATION, "scale and offset", meta.calibration.after(spec), _REVALUED)
+        yield _Carried(Fact.CALIBRATION, "scale and offset", meta.calibration.after(spec), REVALUED)
     if meta.palette and not meta.palette.applied:
         shades = meta.display and meta.display.after(spec) and Fact.DISPLAY in format.holds
-        yield _Carried(Fact.PALETTE, "colour table", meta.palette.after(spec) or shades, _REVALUED)
-    elif meta.display and any(tint is not None for tint in meta.display.tints):
+        yield _Carried(Fact.PALETTE, "colour table", meta.palette.after(spec) or shades, REVALUED)
+    elif meta.display and meta.display.is_tinted:
         yield _Carried(Fact.DISPLAY, "channel colours", meta.display.after(spec), _NEW_CHANNELS)
     if meta.colour.matters:
         name = "colour profile" if meta.colour.profiled else "colour tags"
@@ -91,6 +92,6 @@ def told(lost: Iterable[Loss]) -> str:
     clauses = []
     for why, (*others, last) in by_reason.items():
         names = f"{', '.join(others)} and {last}" if others else last
-        verb, pronoun = ("were", "them") if others or last.endswith(_PLURALS) else ("was", "it")
+        verb, pronoun = ("were", "them") if others or last.endswith(_PLURAL_ENDINGS) else ("was", "it")
         clauses.append(f"the {names} {verb} dropped, since {why.replace('{it}', pronoun)}")
     return "; ".join(clauses)

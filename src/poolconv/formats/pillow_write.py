@@ -56,7 +56,7 @@ def write(grid: Grid, output: Output) -> None:
 
 def _indexed_image(indices: Array, palette: Palette) -> Image.Image:
     image = Image.fromarray(indices[..., 0].astype(np.uint8, copy=False))
-    image.putpalette(palette.table[: max(palette.listed or 256, int(indices.max()) + 1), :3].tobytes())
+    image.putpalette(palette.rgb_for(indices))
     return image
 
 

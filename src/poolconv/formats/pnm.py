@@ -13,7 +13,8 @@ from poolconv.formats.picture.frames import picture_spec
 from poolconv.formats.picture.levels import Levels, check_colours
 from poolconv.formats.saving import Output
 from poolconv.model.blocks import cast, packed
-from poolconv.model.grid import Frame, Grid
+from poolconv.model.frames import Frame
+from poolconv.model.grid import Grid
 from poolconv.model.metadata import Meta, Origin
 from poolconv.model.spec import Spec, check_cells
 from poolconv.runtime.strips import collect, map_strips

@@ -21,6 +21,14 @@ SRGB_CHROMATICITIES = (0.3127, 0.329, 0.64, 0.33, 0.3, 0.6, 0.15, 0.06)
 SRGB_CODE_POINTS = (1, 13)
 _MICROMETRES = {"pm": 1e-6, "Å": 1e-4, "nm": 1e-3, "µm": 1, "mm": 1e3, "cm": 1e4, "m": 1e6, "km": 1e9, "inch": 25400}
 _DEFAULT_DELAY = 100  # milliseconds
+KEY_DIRECTORY = 34735  # GeoTIFF's tag
+
+
+class GeoKey:
+    """The numbers of the entries in GeoTIFF's key directory."""
+
+    MODEL, RASTER_TYPE, GEOGRAPHIC, PROJECTED, PROJECTION, METHOD, VERTICAL = 1024, 1025, 2048, 3072, 3074, 3075, 4096
+    USER_DEFINED = 32767  # as an entry's value: other entries spell it out
 
 
 class Origin(NamedTuple):
@@ -52,6 +60,22 @@ class Position(NamedTuple):
     geo: Geo
     keys: tuple[tuple[int, Any], ...] = ()  # GeoTIFF's tags for the coordinate system
     wkt: str = ""  # the coordinate system, where a file gives it as text
+
+    @property
+    def numeric_keys(self) -> dict[int, int]:
+        """The key directory's entries that hold their value themselves."""
+        directory = tuple(dict(self.keys).get(KEY_DIRECTORY, ()))
+        entries = zip(directory[4::4], directory[5::4], directory[7::4], strict=False)
+        return {key: value for key, stored_elsewhere, value in entries if not stored_elsewhere}
+
+    @property
+    def epsg(self) -> int | None:
+        """The coordinate system's code, if GeoTIFF's keys give one and do not redefine its projection."""
+        keys = self.numeric_keys
+        projected = keys.get(GeoKey.MODEL) == 1 or GeoKey.PROJECTED in keys
+        code = keys.get(GeoKey.PROJECTED if projected else GeoKey.GEOGRAPHIC, 0)
+        redefined = GeoKey.PROJECTION in keys or GeoKey.METHOD in keys
+        return code if 0 < code < GeoKey.USER_DEFINED and not redefined else None
 
     def after(self, result: Spec) -> Position | None:
         place = result.place
@@ -152,6 +176,10 @@ class Palette(NamedTuple):
     listed: int | None = None  # how many rows the file gave, if the rest only fill up the indices' range
     applied: bool = False  # the frames are its colours, not its indices
 
+    def rgb_for(self, indices: Array) -> bytes:
+        """The rows that the file gave, and any more that these indices need."""
+        return self.table[: max(self.listed or len(self.table), int(indices.max()) + 1), :3].tobytes()
+
     def after(self, result: Spec) -> Palette | None:
         return self if result.change == Change.MOVED and result.colours == 1 else None
 
@@ -161,6 +189,10 @@ class Display(NamedTuple):
 
     tints: tuple[Array | None, ...] = ()  # tables of 256 colours
     ranges: tuple[Bounds | None, ...] = ()  # the values at a table's two ends
+
+    @property
+    def is_tinted(self) -> bool:
+        return any(tint is not None for tint in self.tints)
 
     def after(self, result: Spec) -> Display | None:
         """The ranges go with the values' units; a viewer then finds new ones by itself."""
@@ -245,6 +277,9 @@ class Meta(NamedTuple):
 
     def with_origin(self, **facts: Any) -> Meta:
         return self._replace(origin=self.origin._replace(**facts))
+
+    def with_unread(self, *facts: str) -> Meta:
+        return self.with_origin(unread=self.origin.unread + facts)
 
     def assuming(self, *remarks: str) -> Meta:
         return self.with_origin(assumptions=self.origin.assumptions + remarks)

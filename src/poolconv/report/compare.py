@@ -11,8 +11,8 @@ from typing import NamedTuple
 from poolconv.deferred import Array, np
 from poolconv.errors import DataError, blame, counted, printable
 from poolconv.formats import EXTENSIONS, open_grid
-from poolconv.model.frames import as_frames
-from poolconv.model.grid import Frame, Grid
+from poolconv.model.frames import Frame, as_frames
+from poolconv.model.grid import Grid
 from poolconv.model.spec import EXACT_FLOAT64
 from poolconv.planner import Inputs, result_of
 from poolconv.report.tables import as_written, json_number, rough, shape_text
@@ -80,7 +80,7 @@ class Comparison(NamedTuple):
 def compared(result: Grid, path: str, tolerance: float, settings: Settings) -> Comparison:
     # Options that pick a part of the input, or say what its values mean, are not about the reference.
     reading = Settings(settings.layout, palette=settings.palette, max_cells=settings.max_cells)
-    # Closed from outside, since an open file would take the blame for the result's errors.
+    # No error is thrown into open_grid, which would put the reference's name on one that the result raised.
     with closing(ExitStack()) as stack:
         reference = result_of(Inputs(stack.enter_context(open_grid(path, reading))), (), reading)
         _check_shapes(result, reference, path)

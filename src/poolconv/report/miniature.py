@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from poolconv.deferred import Array, np
 from poolconv.model.blocks import finite_range
-from poolconv.model.grid import Frame
+from poolconv.model.frames import Frame
 from poolconv.model.spec import Bounds
 from poolconv.runtime.strips import map_strips
 

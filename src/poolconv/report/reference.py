@@ -85,6 +85,7 @@ def _drawn(grid: str) -> list[str]:
     width = max(len(cell) for cell in grid.split())
     lines = []
     for number, block in enumerate(blocks, 1):
-        lines += [f"({kind} {number})"] * (len(blocks) > 1)
+        if len(blocks) > 1:
+            lines.append(f"({kind} {number})")
         lines += [" ".join(cell.rjust(width) for cell in row.split()) for row in block.split("/")]
     return lines

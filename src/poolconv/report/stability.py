@@ -12,7 +12,8 @@ from poolconv.engine.steps.moves import reframed
 from poolconv.engine.window import Sides
 from poolconv.errors import DataError, blame
 from poolconv.job import Job
-from poolconv.model.grid import Frame, Grid
+from poolconv.model.frames import Frame
+from poolconv.model.grid import Grid
 from poolconv.model.spec import Spec
 from poolconv.planner import Inputs
 from poolconv.report.stepwise import results
@@ -35,8 +36,11 @@ def changes(inputs: Inputs, job: Job) -> list[float]:
 
         def own_sides(spec: Spec) -> Sides:
             top, left, bottom, right = sides
-            down, across = spec.rows == rows, spec.cols == cols
-            return top * down, left * across, bottom * down, right * across
+            if spec.rows != rows:
+                top = bottom = 0
+            if spec.cols != cols:
+                left = right = 0
+            return top, left, bottom, right
 
         operands = {
             name: reframed(own_sides)(each, context) if isinstance(each, Grid) else each

@@ -66,7 +66,8 @@ def read(file: BinaryIO, settings: Settings) -> Grid:
             series=len(images),
             measured=spec.white is None,
         )
-        says_more = 1 in outer or not all(map(STORAGE_CARDS.fullmatch, header))  # than the grid itself does
+        # A header that says no more than the grid does is not kept, so that no note names it as dropped.
+        says_more = 1 in outer or not all(map(STORAGE_CARDS.fullmatch, header))
         meta = Meta(origin, NoData(blank), cards=tuple(card.image for card in header.cards) if says_more else ())
     frames = _Cube(spec, math.prod(outer), lambda plane, start, stop: convert(planes(plane, start, stop)))
     return Grid(frames, meta, streams=True, named_axes=frame_axes(outer)[0])

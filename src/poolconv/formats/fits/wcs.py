@@ -21,9 +21,8 @@ _COUNT = re.compile(r"WCSAXES[A-Z]?|WCSDIM")
 _GENERAL = re.compile(r"(WCSNAME|LONPOLE|LATPOLE)[A-Z]?|[AB]P?_(ORDER|DMAX)|WAT\d_\d+")
 _TABLES = re.compile(r"D2IM.*|AXISCORR|NPOLEXT")  # they lie in other units of the file
 _CORRECTIONS = re.compile(r"C[PQ](DIS|ERR)\d+[A-Z]?|D[PQ]\d+[A-Z]?(\..*)?")
-_PLATE = re.compile(
-    r"AMD(RE)?[XY]\d+|PPO\d|CNPIX[12]|[XY]PIXELSZ|PLT(RA[HMS]|DEC(SN|[DMS]))"
-)  # of the Digitized Sky Survey
+# The Digitized Sky Survey's plate solution.
+_PLATE = re.compile(r"AMD(RE)?[XY]\d+|PPO\d|CNPIX[12]|[XY]PIXELSZ|PLT(RA[HMS]|DEC(SN|[DMS]))")
 _KINDS = (_OF_AN_AXIS, _OF_A_MATRIX, _POLYNOMIAL, _COUNT, _GENERAL, _TABLES, _CORRECTIONS, _PLATE)
 
 

@@ -24,6 +24,7 @@ from poolconv.formats.fits.layout import (
     native,
     shifted,
 )
+from poolconv.formats.losses import NEW_FRAMES, NOT_CARRIED, REARRANGED, REVALUED
 from poolconv.formats.saving import Output
 from poolconv.model.axes import Axis
 from poolconv.model.grid import Grid
@@ -114,7 +115,7 @@ def _follow_stages(cards: Any, spec: Spec, given: list[int], outer: dict[int, Ax
     if moved or lengths != given or spec.change != Change.MOVED:
         wcs.remove(cards, _EXTREMES)
     if not spec.same_units and wcs.remove(cards, _UNIT):
-        output.drop("unit (BUNIT)", "a stage changed what values mean")
+        output.drop("unit (BUNIT)", REVALUED)
     if (moved or lengths[:2] != given[:2]) and wcs.remove(cards, _SENSOR_LAYOUT):
         output.drop("cards on the sensor's sections and colours", "the cells have moved")
     gone = [axis for axis in sorted(wcs.axes_in(cards)) if axis <= len(given) and axis not in tracks]
@@ -129,9 +130,9 @@ def _follow_stages(cards: Any, spec: Spec, given: list[int], outer: dict[int, Ax
         output.drop("WCS", "one of its cards is not a number")
         return
     if wcs.remove_corrections(cards, moved):
-        output.drop("WCS's distortion corrections", "poolconv does not carry {it} over")
+        output.drop("WCS's distortion corrections", NOT_CARRIED)
     for axis in gone:
-        output.drop(f"WCS of axis {axis}", "the frames are no longer the input's")
+        output.drop(f"WCS of axis {axis}", NEW_FRAMES)
     # A system may have more axes than its image, and those follow the image's own.
     staying = [*tracks, *range(max(len(given), 2) + 1, max(wcs.axes_in(cards), default=0) + 1)]
     wcs.renumber(cards, {axis: number for number, axis in enumerate(staying, 1)})
@@ -139,9 +140,9 @@ def _follow_stages(cards: Any, spec: Spec, given: list[int], outer: dict[int, Ax
 
 def _why_no_wcs(cards: Any, spec: Spec, gone: list[int]) -> str:
     if not spec.place.located:
-        return "a stage rearranged the cells"
+        return REARRANGED
     if wcs.needs_tables(cards):
         return "its tables are in another part of the input"
     if any(wcs.joins(cards, axis) for axis in gone):
-        return "the frames are no longer the input's"
+        return NEW_FRAMES
     return ""

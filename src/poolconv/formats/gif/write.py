@@ -58,8 +58,7 @@ def _indexed_frames(grid: Grid, output: Output) -> Iterator[Indexed]:
         if len(clear) < 2 and not palette.table[clear, 3:].any():  # a GIF has one clear colour at most
             for frame in grid.indices:
                 indices = collect(frame)[..., 0].astype(np.uint8, copy=False)
-                table = palette.table[: max(palette.listed or 256, int(indices.max()) + 1), :3]
-                yield indices, table.tobytes(), clear[0] if clear else None
+                yield indices, palette.rgb_for(indices), clear[0] if clear else None
             return
     levels = Levels(grid, output)
     for frame in levels.frames:

@@ -12,7 +12,8 @@ from poolconv.errors import DataError
 from poolconv.formats.picture.exif import exif_orientation
 from poolconv.formats.picture.frames import picture_spec, upright
 from poolconv.formats.picture.palettes import index_spec, palette_grid
-from poolconv.model.grid import Frame, Grid
+from poolconv.model.frames import Frame
+from poolconv.model.grid import Grid
 from poolconv.model.metadata import Meta, Palette
 from poolconv.model.spec import Spec
 from poolconv.settings import Settings

@@ -5,7 +5,8 @@ from __future__ import annotations
 from poolconv.deferred import Array, np
 from poolconv.formats.picture.palettes import table_for_values
 from poolconv.formats.saving import Output
-from poolconv.model.grid import Frame, Grid
+from poolconv.model.frames import Frame
+from poolconv.model.grid import Grid
 from poolconv.runtime.strips import map_strips
 
 

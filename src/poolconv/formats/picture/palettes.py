@@ -6,7 +6,8 @@ from collections.abc import Sequence
 
 from poolconv.deferred import Array, np
 from poolconv.formats.saving import Output
-from poolconv.model.grid import Frame, Grid, Rows
+from poolconv.model.frames import Frame, Rows
+from poolconv.model.grid import Grid
 from poolconv.model.metadata import Meta, Palette
 from poolconv.model.spec import Spec
 from poolconv.settings import Settings

@@ -8,19 +8,9 @@ from __future__ import annotations
 import re
 from typing import Any, NamedTuple
 
-from poolconv.model.metadata import Position
+from poolconv.model.metadata import KEY_DIRECTORY, GeoKey, Position
 
-_DIRECTORY, _TEXTS = 34735, 34737
-_MODEL, _RASTER_TYPE, _GEOGRAPHIC, _PROJECTED, _PROJECTION, _METHOD, _VERTICAL = (
-    1024,
-    1025,
-    2048,
-    3072,
-    3074,
-    3075,
-    4096,
-)
-_USER_DEFINED = 32767
+_TEXTS = 34737  # GeoTIFF's tag
 _WEB_MERCATOR = 3857
 _WKT_1 = ("GEOGCS", "PROJCS", "LOCAL_CS")  # all that GDAL takes from a .prj
 
@@ -48,21 +38,18 @@ _SOUTH = 100  # added to the code of a WGS 84 zone
 
 
 def names_a_system(position: Position) -> bool:
-    return bool(
-        position.wkt or _numeric_keys(position).keys() & {_GEOGRAPHIC, _PROJECTED, _METHOD} or _esri_text(position)
-    )
+    naming_keys = position.numeric_keys.keys() & {GeoKey.GEOGRAPHIC, GeoKey.PROJECTED, GeoKey.METHOD}
+    return bool(position.wkt or naming_keys or _esri_text(position))
 
 
 def for_aux(position: Position) -> str:
     """WKT or a code, either of which GDAL takes from an .aux.xml; or nothing."""
     if position.wkt:
         return _arc_info_code(position.wkt) if _is_arc_info(position.wkt) else position.wkt
-    keys = _numeric_keys(position)
-    projected = keys.get(_MODEL) == 1 or _PROJECTED in keys
-    code = keys.get(_PROJECTED if projected else _GEOGRAPHIC, 0)
-    if not 0 < code < _USER_DEFINED or keys.keys() & {_PROJECTION, _METHOD}:
+    if not (code := position.epsg):
         return _esri_text(position)
-    return f"EPSG:{code}+{keys[_VERTICAL]}" if 0 < keys.get(_VERTICAL, 0) < _USER_DEFINED else f"EPSG:{code}"
+    vertical = position.numeric_keys.get(GeoKey.VERTICAL, 0)
+    return f"EPSG:{code}+{vertical}" if 0 < vertical < GeoKey.USER_DEFINED else f"EPSG:{code}"
 
 
 def for_prj(position: Position) -> str:
@@ -76,16 +63,10 @@ def as_keys(text: str) -> tuple[tuple[int, Any], ...]:
     """GeoTIFF's keys for a system whose text gives its code and its kind; or none."""
     code = _code_in(text)
     kind = _spelled_out(code) if text.startswith("EPSG:") else text
-    if not 0 < code < _USER_DEFINED or not kind.startswith(("PROJC", "GEOGC")):
+    if not 0 < code < GeoKey.USER_DEFINED or not kind.startswith(("PROJC", "GEOGC")):
         return ()
-    model, key = (1, _PROJECTED) if kind.startswith("PROJC") else (2, _GEOGRAPHIC)
-    return ((_DIRECTORY, (1, 1, 0, 3, _MODEL, 0, 1, model, _RASTER_TYPE, 0, 1, 1, key, 0, 1, code)),)
-
-
-def _numeric_keys(position: Position) -> dict[int, int]:
-    directory = tuple(dict(position.keys).get(_DIRECTORY, ()))
-    entries = zip(directory[4::4], directory[5::4], directory[7::4], strict=False)
-    return {key: value for key, stored_elsewhere, value in entries if not stored_elsewhere}
+    model, key = (1, GeoKey.PROJECTED) if kind.startswith("PROJC") else (2, GeoKey.GEOGRAPHIC)
+    return ((KEY_DIRECTORY, (1, 1, 0, 3, GeoKey.MODEL, 0, 1, model, GeoKey.RASTER_TYPE, 0, 1, 1, key, 0, 1, code)),)
 
 
 def _esri_text(position: Position) -> str:

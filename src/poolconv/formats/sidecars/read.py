@@ -62,7 +62,7 @@ def with_sidecars(meta: Meta, path: str) -> Meta:
         meta = meta._replace(position=position)
     elif aux.crs:
         left_out += ("unplaced grid's coordinate system",)
-    return meta.with_origin(unread=meta.origin.unread + left_out)
+    return meta.with_unread(*left_out)
 
 
 def _for_colours(aux: Auxiliary, palette: Palette) -> Auxiliary:

@@ -17,7 +17,6 @@ from poolconv.runtime.files import Identity, discard, drafting, identity, is_str
 
 # Formats that poolconv does not read, and whose files keep their coordinate system in a .prj.
 _OTHER_USERS_OF_PRJ = ("shp", "bil", "bip", "bsq", "flt", "grd", "sdat", "dxf", "dwg", "las")
-_POSITION_TAGS = (33922, 34264)  # GeoTIFF's tiepoints and transformation
 
 
 class Permission(NamedTuple):
@@ -134,6 +133,8 @@ def _overrides_world_files(path: str) -> bool:
         if EXTENSIONS[extension_of(path)].name == "tiff" and os.path.isfile(path):
             import tifffile
 
+            from poolconv.formats.tiff.geo import read_position
+
             with decoding("TIFF", "tifffile"), tifffile.TiffFile(path) as tiff:
-                return any(code in tiff.pages.first.tags for code in _POSITION_TAGS)
+                return read_position(tiff.pages.first) is not None
     return False

@@ -11,7 +11,8 @@ from poolconv.formats.saving import Output, placed
 from poolconv.formats.text import marks
 from poolconv.formats.text.lattice import is_plainly_points, may_begin_lattice
 from poolconv.formats.text.numerals import printed_rows, rounded
-from poolconv.model.grid import Frame, Grid
+from poolconv.model.frames import Frame
+from poolconv.model.grid import Grid
 from poolconv.model.metadata import Position
 from poolconv.model.placement import Geo
 from poolconv.model.spec import Spec

@@ -64,7 +64,7 @@ def file_options(
         options["metadata"] = ome_metadata(shown, first.shape[2] > 1 and not by_channel, output)
     else:
         options["extratags"] += geo.band_tags(meta.names, meta.calibration)
-        tinted = meta.display and not table and any(tint is not None for tint in meta.display.tints)
+        tinted = meta.display and not table and meta.display.is_tinted
         for name, fact in (
             ("spacing of the frames", meta.spacing),
             ("slice labels", meta.stack.labels),

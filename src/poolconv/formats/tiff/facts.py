@@ -65,4 +65,4 @@ def with_table(meta: Meta, page: Any, palette: Palette | None, planes: int, stac
         return meta._replace(palette=palette, display=Display((table,) * planes))
     if palette:
         return meta._replace(palette=palette)
-    return meta.with_origin(unread=(*meta.origin.unread, "colour tables"))
+    return meta.with_unread("colour tables")

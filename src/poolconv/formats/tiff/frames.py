@@ -17,7 +17,7 @@ from poolconv.formats.tiff.samples import Samples
 from poolconv.formats.tiff.segments import Segments
 from poolconv.formats.tiff.stacks import Plane
 from poolconv.model.blocks import stack_channels
-from poolconv.model.grid import Frame, Rows
+from poolconv.model.frames import Frame, Rows
 from poolconv.model.metadata import Meta, NoData
 from poolconv.model.spec import check_cells
 from poolconv.runtime.strips import collect
@@ -51,7 +51,7 @@ class Pages:
     def with_nodata(self, meta: Meta, samples: Samples) -> Meta:
         if self.mark is not None and not samples.changes_values:
             return meta._replace(nodata=NoData(self.mark, applied=self._marks_itself(samples)))
-        if self.has_holes:  # but no value that marks them among the frame's
+        if self.has_holes:  # from a mask, or from a stored number that the values no longer show
             return meta._replace(nodata=NoData(math.nan, applied=True)).with_origin(masked=True)
         return meta
 

@@ -7,19 +7,19 @@ from typing import Any
 
 from poolconv.errors import DataError, excerpt
 from poolconv.formats.tiff.tags import Tag, tag
-from poolconv.model.metadata import Calibration, Meta, Names, Position, Scale
+from poolconv.model.metadata import KEY_DIRECTORY, Calibration, GeoKey, Meta, Names, Position, Scale
 from poolconv.model.placement import Geo
 from poolconv.value_kinds import CELL_VALUE
 
-_PIXEL_SCALE, _TIEPOINTS, _TRANSFORMATION, _KEYS = 33550, 33922, 34264, 34735
+_PIXEL_SCALE, _TIEPOINTS, _TRANSFORMATION = 33550, 33922, 34264
 _GDAL_METADATA, _NODATA, _RPCS = 42112, 42113, 50844
-_KEY_TYPES = {_KEYS: "H", 34736: "d", 34737: "s"}
-_RASTER_TYPE_KEY, _PIXEL_IS_POINT = 1025, 2
+_KEY_TYPES = {KEY_DIRECTORY: "H", 34736: "d", 34737: "s"}
+_PIXEL_IS_POINT = 2
 _SCALE_ROLES = ("scale", "offset", "unittype")
 
 
 def is_mapped(page: Any) -> bool:
-    return any(code in page.tags for code in (_PIXEL_SCALE, _TIEPOINTS, _TRANSFORMATION, _KEYS, _RPCS))
+    return any(code in page.tags for code in (_PIXEL_SCALE, _TIEPOINTS, _TRANSFORMATION, KEY_DIRECTORY, _RPCS))
 
 
 def read_keys(page: Any) -> tuple[tuple[int, Any], ...]:
@@ -33,16 +33,17 @@ def read_keys(page: Any) -> tuple[tuple[int, Any], ...]:
 
 
 def read_position(page: Any) -> Position | None:
-    keys = read_keys(page)
-    shift = _centre_shift(keys)
     matrix, scale, tiepoints = map(page.tags.valueof, (_TRANSFORMATION, _PIXEL_SCALE, _TIEPOINTS))
     if matrix is not None:
-        geo = Geo(matrix[3], matrix[0], matrix[1], matrix[7], matrix[4], matrix[5])
-        return Position(geo.shifted(-shift, -shift), keys)
-    if scale is None or tiepoints is None:
+        col, row, geo = 0, 0, Geo(matrix[3], matrix[0], matrix[1], matrix[7], matrix[4], matrix[5])
+    elif scale is not None and tiepoints is not None:
+        col, row, _, x, y = tiepoints[:5]
+        geo = Geo(x, scale[0], 0, y, 0, -scale[1])
+    else:
         return None
-    col, row, _, x, y = tiepoints[:5]
-    return Position(Geo(x, scale[0], 0, y, 0, -scale[1]).shifted(-row - shift, -col - shift), keys)
+    position = Position(geo, read_keys(page))
+    shift = _centre_shift(position)
+    return position._replace(geo=geo.shifted(-row - shift, -col - shift))
 
 
 def unread_tags(page: Any) -> list[str]:
@@ -54,11 +55,9 @@ def unread_tags(page: Any) -> list[str]:
     return names
 
 
-def _centre_shift(keys: tuple[tuple[int, Any], ...]) -> float:
+def _centre_shift(position: Position) -> float:
     """How far, in cells, the point that the file places lies from its cell's corner."""
-    directory = tuple(dict(keys).get(_KEYS, ()))
-    entries = zip(directory[4::4], directory[7::4], strict=False)
-    return 0.5 if (_RASTER_TYPE_KEY, _PIXEL_IS_POINT) in entries else 0
+    return 0.5 if position.numeric_keys.get(GeoKey.RASTER_TYPE) == _PIXEL_IS_POINT else 0
 
 
 def read_nodata(page: Any) -> float | None:
@@ -97,7 +96,7 @@ def with_band_facts(meta: Meta, items: dict[tuple[int | None, str], str], bands:
 
 
 def position_tags(position: Position) -> list[Tag]:
-    shift = _centre_shift(position.keys)
+    shift = _centre_shift(position)
     geo = position.geo.shifted(shift, shift)
     if geo.x_row or geo.y_col or geo.x_col < 0 or geo.y_row > 0:
         matrix = (geo.x_col, geo.x_row, 0, geo.x0, geo.y_col, geo.y_row, 0, geo.y0, *[0] * 7, 1)

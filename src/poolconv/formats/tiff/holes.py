@@ -33,7 +33,7 @@ def all_marked(samples: Array, marks: Sequence[float]) -> Array:
 
 
 def with_holes(values: Array, holes: Array, spec: Spec) -> Array:
-    """Alpha has none."""
+    """The values with NaN in their colours where there are `holes`. Alpha is left as it is."""
     colours = values[..., : spec.colours]
     if colours.itemsize == 8 and colours.dtype.kind != "f":
         colours = np.where(holes, 0, colours)  # what lies under a hole need not be exact as a float

@@ -70,7 +70,7 @@ def with_imagej_facts(meta: Meta, entries: dict[str, Any], planes: int, colours:
         calibration=_calibration(entries, colours) or meta.calibration,
         display=_display(entries, colours, meta.display),
         stack=Stack("imagej", colours > planes, constant, zero if any(zero) else None, () if by_channel else labels),
-    ).with_origin(unread=(*meta.origin.unread, *unread))
+    ).with_unread(*unread)
 
 
 def _calibration(entries: dict[str, Any], colours: int) -> Calibration | None:
@@ -123,7 +123,7 @@ def imagej_metadata(meta: Meta, frames: int, planes: int, output: Output) -> dic
 
 def _display_entries(display: Display, planes: int) -> dict[str, Any]:
     entries: dict[str, Any] = {}
-    if planes > 1 and any(tint is not None for tint in display.tints):
+    if planes > 1 and display.is_tinted:
         entries["LUTs"] = [np.ascontiguousarray((_grey() if tint is None else tint).T) for tint in display.tints]
     if ranges := [ends for ends in display.ranges if ends]:
         entries["min"], entries["max"] = ranges[0]

@@ -1,6 +1,6 @@
 """OME-TIFF: an XML description gives the series, each page's place in its series, the sizes and the channels.
 
-tifffile writes it. Its reader believes any number of planes that is declared, so the pages are matched here.
+tifffile writes it. It is read here, since tifffile makes up planes that a file declares but does not hold.
 """
 
 from __future__ import annotations
@@ -104,16 +104,16 @@ def with_ome_facts(meta: Meta, series: Series) -> Meta:
     channels = pixels.findall("{*}Channel")
     channels = [channels[index] for index in series.channels if index < len(channels) and not rgb]
     names = tuple(channel.get("Name", "") for channel in channels)
-    tints = tuple(_ramp(int(channel.get("Color", -1))) for channel in channels)
+    display = Display(tuple(_ramp(int(channel.get("Color", -1))) for channel in channels))
     meta = meta._replace(
         pixel_size=PixelSize(height, width) if height and width else meta.pixel_size,
         spacing=spacing if any(spacing) else None,
         names=Names(names) if any(names) else meta.names,
-        display=Display(tints) if any(tint is not None for tint in tints) else meta.display,
+        display=display if display.is_tinted else meta.display,
         stack=Stack("ome", rgb, (("Name", image.get("Name")),) if image.get("Name") else ()),
     )
     if any({"DeltaT", "PositionX", "PositionZ"} & set(plane.attrib) for plane in pixels.findall("{*}Plane")):
-        meta = meta.with_origin(unread=(*meta.origin.unread, "planes' times and stage positions"))
+        meta = meta.with_unread("planes' times and stage positions")
     if series.shared:
         meta = meta.assuming("its series goes on in other files, which were not read")
     return meta.with_origin(series=series.among)
@@ -145,7 +145,7 @@ def ome_metadata(meta: Meta, interleaved: bool, output: Output) -> dict[str, Any
         output.drop("channel names")
     elif meta.names:
         channels["Name"] = list(meta.names.channels)
-    if meta.display and any(tint is not None for tint in meta.display.tints):
+    if meta.display and meta.display.is_tinted:
         colours = [-1 if tint is None else _colour(tint) for tint in meta.display.tints]
         if None in colours or interleaved:
             output.drop("channel colours")

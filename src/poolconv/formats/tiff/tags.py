@@ -61,7 +61,7 @@ def read_colour(page: Any, profiled: bool) -> Colour:
 
 
 def read_texts(page: Any) -> bytes | None:
-    """As EXIF."""
+    """The descriptive tags, as an EXIF block."""
     texts = {code: page.tags.valueof(code) for code in _TEXT_TAGS}
     return exif_of_texts({code: text for code, text in texts.items() if isinstance(text, str)})
 
