@@ -22,7 +22,7 @@ from PIL import Image
 
 from poolconv import Pipeline
 
-CASES = [case for path in sorted(Path(__file__).parent.glob("cases*.json")) for case in json.loads(path.read_text())]
+CASES = json.loads((Path(__file__).parent / "cases.json").read_text())
 GRID, SHAPES = SAMPLES / "sample.dat", SAMPLES / "shapes.png"
 POOLED = "5 7\n13 15\n"
 

@@ -1,4 +1,4 @@
-"""Files that version 0.1.0 wrote, from the samples, open as they did."""
+"""Files that version 0.1.0 wrote open as they did."""
 
 from pathlib import Path
 
@@ -8,9 +8,11 @@ import tifffile
 from helpers import SAMPLES, assert_same, run
 from PIL import Image
 
-from poolconv import read
+from poolconv import DataError, read
 
 RELEASED = Path(__file__).parent / "released"
+LATTICE = [[index % 3, index // 3, index + 5] for index in range(9)]
+FRAMES = [[[[0, 1, 2], [0.5, 1.5, 2.5]]], [[[3, np.nan, 5], [np.inf, 7, 8]]]]
 
 
 def largest_of(values, side):
@@ -42,6 +44,26 @@ def test_a_placed_grid_with_holes(extension):
         "xllcorner 500000\nyllcorner 4100000\ncellsize 20\n"
         in run(RELEASED / f"terrain.{extension}", "--to", "asc").out
     )
+
+
+@pytest.mark.parametrize(
+    ("name", "option", "expected"),
+    [
+        ("lattice.dat", {"read": "matrix"}, LATTICE),
+        ("lattice_picture.dat", {}, LATTICE),
+        ("counting.csv", {"skip_rows": 0}, [[0, 1, 2], [0.5, np.nan, 2.5]]),
+        ("frames.csv", {}, FRAMES),
+        ("frames.json", {}, FRAMES),
+        ("large.asc", {}, [[9007199254740993, 1]]),
+        ("gathered.csv", {}, [[1, 2], [3, np.nan], [5, 6]]),
+    ],
+)
+def test_text_that_could_be_taken_for_something_else(name, option, expected):
+    path = RELEASED / name
+    for key, value in option.items():
+        with pytest.raises(DataError, match=f"--{key.replace('_', '-')} {value}"):
+            read(path)
+    assert str(read(path, **option).tolist()) == str(np.array(expected, None if "asc" in name else float).tolist())
 
 
 def test_a_pipeline_file():

@@ -16,8 +16,6 @@ from poolconv import DataError, PoolconvError
 
 nan = np.nan
 CLEAN = [[1.5, -2, 30], [4, 5.25, 6]]
-LATTICE = [[index % 3, index // 3, index + 5] for index in range(9)]
-FRAMES = [[[[0, 1, 2], [0.5, 1.5, 2.5]]], [[[3, nan, 5], [np.inf, 7, 8]]]]
 SPELLINGS = {
     "spaces": "  1.5   -2  30 \n  4  5.25   6\n",
     "tabs": "1.5\t-2\t30\n4\t5.25\t6",
@@ -84,6 +82,9 @@ def test_as_people_save_them(name):
 @pytest.mark.parametrize(
     ("text", "options", "expected"),
     [
+        ("Run 7\nrow 1 2\n", {}, [[1, 2]]),
+        ("My long run\n2020-01-01\t1.5\tNA\n", {}, [[1.5, nan]]),
+        ("My run\n\nrow;1\n", {}, [[1]]),
         ("1,,3\n4,5,\n", {}, [[1, nan, 3], [4, 5, nan]]),
         ("1\t\t3\n#N/A\tn/a\t6\n", {}, [[1, nan, 3], [nan, nan, 6]]),
         ("1,\n,\n3,4\n", {}, [[1, nan], [nan, nan], [3, 4]]),
@@ -160,6 +161,7 @@ def test_reads(text, options, expected):
         ("7\t1/9\n11\t12\t13\n", "line 1"),
         ("site,a,b\nn,1,oops\ns,3,4\nt,5,6\n", "line 2: 'oops'"),
         ("site,a,b\nn,<0.1,<0.1\ns,3,4\nt,5,6\n", "(?s)line 2: '<0.1'.*notation.*--skip-rows 2"),
+        ("Title\nRun 7\n", "line 2: 'Run'"),
         ("1/9 1 2\n1/8 3 4\n", "(?s)line 1: '1/9'.*--skip-cols 1"),
         ("1.5*^-7 2\n3 4\n", "line 1.*notation"),
         ("1.234.567 1\n2 3\n", "line 1.*thousands"),
@@ -241,28 +243,6 @@ def test_what_is_written_reads_back(extension, values):
     back = np.asarray(poolconv.read(f"a.{extension}", layout="chw"))
     assert back.shape == values.shape[-back.ndim :] and back.size == values.size
     assert_same(back.astype(values.dtype).reshape(values.shape), values)
-
-
-@pytest.mark.parametrize(
-    ("name", "option", "expected"),
-    [
-        ("lattice.dat", {"read": "matrix"}, LATTICE),
-        ("lattice_picture.dat", {}, LATTICE),
-        ("counting.csv", {"skip_rows": 0}, [[0, 1, 2], [0.5, nan, 2.5]]),
-        ("frames.csv", {}, FRAMES),
-        ("frames.json", {}, FRAMES),
-        ("large.asc", {}, [[9007199254740993, 1]]),
-        ("stack.csv", {}, [[1, 2], [3, nan], [5, 6]]),
-    ],
-)
-def test_what_version_1_wrote_opens_whole(name, option, expected):
-    path = Path(__file__).parent / "version1" / name
-    for key, value in option.items():
-        with pytest.raises(DataError, match=f"--{key.replace('_', '-')} {value}"):
-            poolconv.read(path)
-    assert str(poolconv.read(path, **option).tolist()) == str(
-        np.array(expected, None if "asc" in name else float).tolist()
-    )
 
 
 @pytest.mark.parametrize("extension", ["dat", "json"])

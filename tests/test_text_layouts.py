@@ -97,6 +97,9 @@ def test_spacing_of_points(xs, expected, note):
     ("text", "message"),
     [
         ("# c\n0 0 1\n1 0 2\n\n0 0 3\n", "line 5.*repeated from line 2"),
+        ("0 0 1\n1 0 2\n\n\n0 1 3\n1 1 4\n\n\n0 1 5\n", "line 9.*repeated from line 5"),
+        ("0 0 1\n1 0 2\n2 0 3\n\n\n2 0 4\n3 0 5\n4 0 6\n", "line 6.*repeated from line 3"),
+        ("0 0 1\n1 0 2\n\n\n0 0 3\n0 0 4\n", "line 6.*repeated from line 5"),
         ("0 0 1\nnan 0 2\n", "line 2"),
         ("0 0\n", "x, y and a value"),
         (rows(np.random.default_rng(0).random((50, 3))), "scattered"),
@@ -109,8 +112,9 @@ def test_bad_points(text, message):
         read_text(text, read="xyz")
 
 
-def test_data_sets_of_points_are_frames():
-    text = "\n\n".join(f"0 0 {t}\n1 0 2\n\n0 1 3\n1 1 4\n" for t in (7, 8))
+@pytest.mark.parametrize("between", ["\n\n", "\n# next step\n", "\n t = 0.5 s\n"])
+def test_data_sets_of_points_are_frames(between):
+    text = between.join(f"0 0 {t}\n1 0 2\n\n0 1 3\n1 1 4\n" for t in (7, 8))
     assert_same(read_text(text, read="xyz"), [[[[3, 4], [7, 2]]], [[[3, 4], [8, 2]]]])
 
 

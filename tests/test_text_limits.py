@@ -1,6 +1,7 @@
 """Very long lines, and gzip."""
 
 import gzip
+import json
 import re
 import subprocess
 import sys
@@ -68,6 +69,16 @@ def test_a_gzip_bomb_is_refused_quickly(start, filler, max_cells, message):
     with pytest.raises(DataError, match=message):
         poolconv.read("a.gz", max_cells=max_cells)
     assert time.process_time() - began < 3
+
+
+@pytest.mark.parametrize("indent", [None, 2])
+@pytest.mark.parametrize(("shape", "layout"), [((5, 2, 100, 200), "chw"), ((5, 200, 200), "nhw")])
+def test_the_limit_on_cells_is_for_each_frame_of_json(indent, shape, layout):
+    values = random_values(shape, "uint16")
+    Path("a.json").write_text(json.dumps(values.tolist(), indent=indent))
+    assert_same(poolconv.read("a.json", layout=layout, max_cells=40_000), values)
+    with pytest.raises(DataError, match="--max-cells"):
+        poolconv.read("a.json", layout=layout, max_cells=39_999)
 
 
 def test_gzip_in_pipes_and_folders():

@@ -17,6 +17,15 @@ class Gaps(NamedTuple):
     worded: Array
     bare: Array  # these count as blank too
 
+    @property
+    def are_wide(self) -> Array:
+        """Two blank lines, or one with a comment or title."""
+        return (self.blank > 1) | ((self.blank > 0) & (self.worded > 0))
+
+    def sizes(self, splits: Array) -> Array:
+        """The number of cells in each block, if the gaps that are flagged in `splits` divide them."""
+        return np.diff([0, *self.cells[1:-1][splits[1:-1]], self.cells[-1]])
+
     def line_of(self, row: int, width: int) -> int:
         index = np.searchsorted(self.cells, row * width, "right") - 1
         return int(self.line[index] + row - self.cells[index] // width)

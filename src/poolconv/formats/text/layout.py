@@ -6,8 +6,7 @@ from __future__ import annotations
 from poolconv.deferred import Array, np
 from poolconv.errors import DataError, counted
 from poolconv.formats.text.faults import READ_AS_BLOCKS
-from poolconv.formats.text.gaps import Gaps
-from poolconv.formats.text.lattice import is_plainly_points, lattice_size
+from poolconv.formats.text.lattice import lattice_size
 from poolconv.formats.text.marks import Appearance
 from poolconv.formats.text.table import Table
 from poolconv.model.grid import Grid
@@ -47,12 +46,12 @@ def shaped(values: Array, blocks: tuple[int, int], shape: tuple[int, int] | None
 
 
 def _refuse_points(table: Table) -> None:
+    """A lattice with only two lines a side may be chance, unless blank lines split the rows into its scans."""
     rows, gaps = table.floats, table.gaps
-    if not gaps.blank[1:-1].any():
-        size = lattice_size(rows) if is_plainly_points(rows) else None
-    elif (size := lattice_size(rows)) and min(size) < 3:
-        scans = set(_sizes(gaps, gaps.blank > 0).tolist())
-        size = size if min(size) == 2 and len(scans) == 1 and scans.pop() // rows.shape[1] in size else None
+    size = lattice_size(rows)
+    if size and min(size) < 3:
+        scans = set((gaps.sizes(gaps.blank > 0) // table.width).tolist())
+        size = size if min(size) == 2 and len(scans) == 1 and scans.pop() in size else None
     if size:
         raise DataError(
             f"its first two columns list the points of a lattice, {size[0]:,} in x by {size[1]:,} in y",
@@ -64,12 +63,12 @@ def _refuse_blocks(table: Table) -> None:
     gaps, width = table.gaps, table.width
     if len(gaps.cells) < 3:
         return
-    splits = _are_wide(gaps)
-    heights = _sizes(gaps, splits) // width
+    splits = gaps.are_wide
+    heights = gaps.sizes(splits) // width
     # The last block may be short, as when a simulation is still running.
     if len(heights) < 2 or heights[:-1].min() < 2 or (len(heights) == 2 and heights[-1] < 2):
         splits = gaps.blank > 0
-        heights = _sizes(gaps, splits) // width
+        heights = gaps.sizes(splits) // width
         if len(heights) < 3 or heights[0] < 2 or (heights[:-1] != heights[0]).any() or heights[-1] > heights[0]:
             return
     hint = f"{READ_AS_BLOCKS}; {_AS_MATRIX}"
@@ -78,21 +77,11 @@ def _refuse_blocks(table: Table) -> None:
     raise DataError(f"line {table.line_of(heights[0])} begins the second of {len(heights):,} blocks of rows", hint)
 
 
-def _are_wide(gaps: Gaps) -> Array:
-    """Two blank lines, or one with a comment or title."""
-    return (gaps.blank > 1) | ((gaps.blank > 0) & (gaps.worded > 0))
-
-
-def _sizes(gaps: Gaps, splits: Array) -> Array:
-    """The number of cells in each block, if those gaps split them."""
-    return np.diff([0, *gaps.cells[1:-1][splits[1:-1]], gaps.cells[-1]])
-
-
 def _as_blocks(table: Table, appearance: Appearance, settings: Settings) -> Grid:
     gaps, values = table.gaps, table.exact()
     # A stray comment or blank line must not split a block, so the widest kind of gap that gives equal blocks wins.
-    kinds = [gaps.blank > 1, _are_wide(gaps), gaps.blank > 0, gaps.worded > 0, gaps.blank + gaps.worded > 0]
-    ways = [_sizes(gaps, splits) for splits in kinds if splits[1:-1].any()] or [np.array([values.size])]
+    kinds = [gaps.blank > 1, gaps.are_wide, gaps.blank > 0, gaps.worded > 0, gaps.blank + gaps.worded > 0]
+    ways = [gaps.sizes(splits) for splits in kinds if splits[1:-1].any()] or [np.array([values.size])]
     sizes = next((sizes for sizes in ways if (sizes == sizes[0]).all()), ways[0])
     if (sizes == sizes[0]).all():
         return appearance.grid(shaped(values, (len(sizes), 1), settings.shape), "chw")._replace(meta=Meta())

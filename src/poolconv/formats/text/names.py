@@ -108,6 +108,8 @@ def find_row_names(
         return WORDS if counts[Kind.NAME] >= 2 * counts[Kind.NUMBER] else None, 0
     if headed and above[-1].kinds[0] is Kind.NAME:
         return LABELS if 2 * (counts[Kind.NAME] + counts[Kind.UNREAD] + bins) >= len(rows) else None, 0
+    if len(rows) == 1:  # alone, "x 1 2" may be a slip, and "Run 7" is a title wherever it stands
+        return WORDS if above and counts[Kind.NAME] and (separator or len(first.cells) > 2) else None, 0
     return WORDS if counts[Kind.NAME] and counts[Kind.NAME] + bins > max(counts[Kind.MISSING], 1) else None, 0
 
 

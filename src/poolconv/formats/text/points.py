@@ -70,19 +70,24 @@ def _rows_with_points(table: Table) -> Array:
 
 
 def _places(table: Table, rows: Array, places: Array, size: int) -> tuple[int, Array]:
-    """The number of frames, and each point's place in them. Where points recur, gnuplot's data sets are frames."""
-    if _first_repeat(places) is None:
-        return 1, places
-    gaps = table.gaps
-    starts = gaps.cells[1:-1][gaps.blank[1:-1] > 1] // table.width
-    places = places + size * np.searchsorted(starts, rows, "right")
+    """The number of frames, and each point's place in them. Points may recur only as whole data sets, as the steps of
+    a simulation do, and each of those is a frame."""
     if (repeat := _first_repeat(places)) is None:
-        return len(starts) + 1, places
+        return 1, places
+    gaps, points = table.gaps, len(np.unique(places))
+    for splits in (gaps.blank > 1, gaps.are_wide):
+        lengths = gaps.sizes(splits) // table.width  # with the rows that are marked undefined
+        if len(lengths) > 1 and lengths.min() >= points:
+            in_frames = places + size * np.searchsorted(np.cumsum(lengths), rows, "right")
+            if (within_a_set := _first_repeat(in_frames)) is None:
+                return len(lengths), in_frames
+            places, repeat = in_frames, within_a_set
+            break
     first, again = rows[np.argmax(places == places[repeat])], rows[repeat]
     x, y = map(show_number, table.floats[again, :2])
     raise DataError(
         f"line {table.line_of(again)}: the point {x}, {y} is repeated from line {table.line_of(first)}",
-        "a lattice has each point once; two blank lines begin another frame",
+        "a lattice has each point once; data sets between two blank lines are frames only if each lists all the points",
     )
 
 

@@ -18,18 +18,13 @@ from poolconv.formats.text.dialect import Dialect, detect
 from poolconv.formats.text.head import Head, find_head
 from poolconv.formats.text.layout import arrange, shaped
 from poolconv.formats.text.rows import read_table
-from poolconv.formats.text.runs import Run, all_bracketed, runs_of
+from poolconv.formats.text.runs import Run, runs_of
 from poolconv.formats.text.sample import take_sample
 from poolconv.model.grid import Grid
 from poolconv.model.metadata import Meta
 from poolconv.model.spec import check_cells
 from poolconv.settings import Settings
 
-_JSON = r'\s*(\{\s*["}]|\[\s*([]["]|(-?[\d.][\d.eE+-]*|null|NaN|-?Infinity)\s*[],]))'
-# After an optional `x =` or `array(`: two opening brackets, or numbers in brackets with no other text beside them.
-_PRINTED = (
-    r"\s*(?:\w+\s*=\s*)?(?:[\w.]+\(\s*(?=\[)|(?=[\[{]\s*[\[{]|\[(?!,)[-+\d\s.,eEnaNiIf]+(?:;|\][\s,;]*(?:\[|$))))"
-)
 _ESRI = r"(?im)^[ \t]*(ncols|nrows|[xy]ll(corner|center)|cellsize)\s+\S+\s*\n\s*(ncols|nrows|[xy]ll|cellsize)"
 
 
@@ -49,8 +44,11 @@ def _read_text(runs: Iterator[Run], settings: Settings) -> Grid:
         raise DataError(
             "it is neither text nor in a format that poolconv reads", f"those are text grids, JSON, {names}"
         )
-    if ("[" in start or "{" in start) and (re.match(_JSON, first.text) or re.match(_PRINTED, first.text)):
-        return _read_bracketed(all_bracketed(runs, settings.max_cells), settings)
+    if "[" in start or "{" in start:
+        from poolconv.formats.text import bracketed
+
+        if bracketed.begins(first.text):
+            return bracketed.read(runs, settings)
     if "nrows" in start.lower() and (found := re.search(_ESRI, start)):
         return _read_esri(first.text, start.count("\n", 0, found.start()), runs, settings)
     if start.split(None, 1)[:1] == ["DSAA"]:
@@ -66,20 +64,6 @@ def _read_rows(first: Run, runs: Iterator[Run], settings: Settings) -> Grid:
     head = find_head(sample, dialect, settings, is_own)
     appearance = marks.read_appearance(first.split_before(head.first_line)[0].text)
     return arrange(read_table(chain(sample.runs, runs), dialect, head, settings), appearance, settings, is_own)
-
-
-def _read_bracketed(texts: list[str], settings: Settings) -> Grid:
-    """A list that is not JSON may still be a printed array."""
-    from poolconv.formats.text import json_grid, printed
-
-    array = re.match(_PRINTED, texts[0])
-    try:
-        if not array or re.match(_JSON, texts[0]):
-            return json_grid.parse(texts, settings)
-    except json_grid.InvalidError:
-        if not array:
-            raise
-    return printed.parse("".join(texts), array.end(), settings)
 
 
 def _read_esri(head: str, titles: int, runs: Iterator[Run], settings: Settings) -> Grid:
