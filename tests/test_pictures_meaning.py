@@ -11,7 +11,7 @@ import pillow_heif
 import png
 import pytest
 import tifffile
-from helpers import SAMPLES, assert_same, convert, random_values, read_hwc
+from helpers import SAMPLES, assert_same, convert, random_values, read_hwc, run
 from PIL import Image, ImageCms, JpegImagePlugin, PngImagePlugin
 
 import poolconv
@@ -46,6 +46,50 @@ def test_a_palette_png(bits, interlace, channels):
         assert_same(info["palette"], table)
     convert("a.png", "b.png", palette="rgb")
     assert_same(np.asarray(Image.open("b.png")), table[indices])
+
+
+CLASSES = [(1, 0, 0), (0, 1, 200), (9, 9, 9), (0, 1, 200)]
+
+
+@pytest.mark.parametrize("extension", ["png", "gif", "bmp", "tif"])
+def test_nodata_is_an_index_of_a_palette_picture(extension):
+    indices = np.array([[0, 1], [2, 3]])
+    by_pypng(indices, 2, palette=CLASSES, bitdepth=2)
+    convert("a.png", f"b.{extension}")
+    colours = np.array(CLASSES, float)[indices]
+    assert_same(read_hwc(f"b.{extension}", nodata=1), np.where(indices[..., None] == 1, np.nan, colours))
+    assert_same(read_hwc(f"b.{extension}", nodata=1, palette="rgb"), np.where(colours == 1, np.nan, colours))
+    assert "--palette rgb" in convert(f"b.{extension}", "c.png", nodata=1)[0]
+    assert_same(as_rgba("c.png")[..., 3], [[255, 0], [255, 255]])
+
+
+def test_stability_leaves_out_a_missing_index():
+    by_pypng(np.array([[0, 0, 2, 0, 0]]), 5, palette=CLASSES, bitdepth=2)
+    assert run("a.png", "--stability", "--nodata", "2").out.split()[-1] == "0.000"
+
+
+@pytest.mark.parametrize("extension", ["png", "gif", "bmp", "tif"])
+def test_indices_keep_their_table_through_python(extension):
+    indices = np.array([[0, 1], [2, 3]])
+    by_pypng(indices, 2, palette=CLASSES, bitdepth=2)
+    classes = poolconv.apply(poolconv.read("a.png", palette="indices"), "flip:x")
+    assert poolconv.write(f"b.{extension}", classes) == []
+    with Image.open(f"b.{extension}") as image:
+        assert_same(np.asarray(image), indices[:, ::-1])
+        assert_same(image.getpalette()[:12], np.ravel(CLASSES))
+    classes[0, 0] = 4
+    assert "colour table was dropped" in poolconv.write("c.png", classes)[0]
+
+
+def test_classes_with_holes_keep_their_type_and_table_through_python():
+    indices = np.array([[0, 1], [2, 3]])
+    by_pypng(indices, 2, palette=CLASSES, bitdepth=2)
+    assert poolconv.write("b.tif", poolconv.read("a.png", palette="indices", nodata=2)) == []
+    with tifffile.TiffFile("b.tif") as tiff:
+        page = tiff.pages.first
+        assert (page.dtype, page.nodata) == (np.uint8, 2)
+        assert_same(page.asarray(), indices)
+        assert_same(page.colormap.T[:4] >> 8, CLASSES)
 
 
 @pytest.mark.parametrize(("bits", "channels"), [(2, 1), (8, 1), (16, 1), (8, 3), (16, 3)])

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from poolconv.engine.graph import Context, Numbers, described
-from poolconv.engine.steps.intake import interpreted
+from poolconv.engine.steps.intake import interpreted, without_index
 from poolconv.engine.steps.pointwise import pointwise
 from poolconv.errors import MisfitError, blame
 from poolconv.model.grid import Grid
@@ -79,6 +80,9 @@ def _context(inputs: Inputs, settings: Settings) -> Context:
 
 
 def _taken_in(source: Grid, settings: Settings, context: Context) -> Grid:
+    if source.indices and source.meta.palette and settings.nodata is not None and not math.isnan(settings.nodata):
+        source = without_index(source.indices, source.meta.palette.table, settings.nodata)(source, context)
+        settings = settings._replace(nodata=None)
     declared = source.meta.nodata
     marks = (None if declared.applied else declared.value, settings.nodata)
     nodata = [value for value in marks if value is not None and value == value]

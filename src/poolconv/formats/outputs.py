@@ -45,6 +45,10 @@ class Outputs:
 
     def write_grid(self, grid: Grid, path: str, extension: str, save: Save) -> list[Note]:
         """Writes the grid and the sidecars that it needs, and removes those that an older file left."""
+        if grid.meta.palette:
+            from poolconv.formats.picture.palettes import with_indices_checked
+
+            grid = with_indices_checked(grid)
         if is_stream(path):
             with streaming(path) as stream:
                 return save(grid, stream, extension)

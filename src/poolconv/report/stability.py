@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import math
 import sys
+from collections.abc import Callable
 
 from poolconv.deferred import Array, np
 from poolconv.engine.graph import Context
@@ -31,6 +32,12 @@ def changes(inputs: Inputs, job: Job) -> list[float]:
         raise DataError("a single cell cannot be shifted")
     context = Context("", "spread", sys.maxsize, sys.maxsize, {}, [])  # cropping makes nothing larger
 
+    def reframe(grid: Grid, sides_of: Callable[[Spec], Sides]) -> Grid:
+        """A palette picture keeps its indices, which --nodata is compared with."""
+        step = reframed(sides_of)
+        indices = grid.indices and step(grid._replace(frames=grid.indices), context).frames
+        return step(grid, context)._replace(indices=indices)
+
     def cropped(sides: Sides) -> Inputs:
         """Operands lose the same cells, along the axes where they are as long as the input."""
 
@@ -43,10 +50,9 @@ def changes(inputs: Inputs, job: Job) -> list[float]:
             return top, left, bottom, right
 
         operands = {
-            name: reframed(own_sides)(each, context) if isinstance(each, Grid) else each
-            for name, each in inputs.operands.items()
+            name: reframe(each, own_sides) if isinstance(each, Grid) else each for name, each in inputs.operands.items()
         }
-        return Inputs(reframed(lambda _: sides)(inputs.source, context), operands)
+        return Inputs(reframe(inputs.source, lambda _: sides), operands)
 
     each_shift = []
     with blame("cropped by one cell for --stability"):

@@ -9,7 +9,9 @@ from poolconv.engine.graph import Context, Step, described, node_of, with_node
 from poolconv.engine.steps.pointwise import Compute, pointwise
 from poolconv.errors import DataError
 from poolconv.model.blocks import cast
+from poolconv.model.frames import Frame
 from poolconv.model.grid import Grid
+from poolconv.model.metadata import NoData
 from poolconv.model.spec import Spec
 
 
@@ -47,5 +49,24 @@ def interpreted(nodata: Sequence[float], white: float | None, last_is_alpha: boo
             if any(spec.including(spec.full).dtype != spec.dtype for spec in grid.specs):  # it must hold "opaque"
                 grid = pointwise(lambda spec: (spec.including(spec.full), lambda same: same))(grid, context)
         return pointwise(mark_missing)(grid, context) if nodata else grid
+
+    return step
+
+
+def without_index(indices: Sequence[Frame], table: Array, nodata: float) -> Step:
+    """A palette picture's colours, missing wherever the stored index is `nodata`."""
+
+    def step(grid: Grid, context: Context) -> Grid:
+        spec = grid.spec.including(np.nan)
+        colours = table.astype(spec.dtype)
+        colours[np.arange(len(table)) == nodata, : spec.colours] = np.nan
+
+        def coloured(given: Spec) -> tuple[Spec, Compute]:
+            result = spec._replace(rows=given.rows, cols=given.cols, place=given.place, icc=given.icc)
+            return result, lambda block: colours.take(block[..., 0], 0)
+
+        remark = f"--nodata {nodata:g} was compared with its palette's indices; --palette rgb compares the colours"
+        meta = grid.meta._replace(nodata=NoData(np.nan, applied=True)).assuming(remark)
+        return pointwise(coloured)(grid._replace(frames=indices, meta=meta), context)
 
     return step

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 from poolconv.deferred import Array, np
 from poolconv.formats.saving import Output
+from poolconv.model.blocks import all_whole
 from poolconv.model.frames import Frame, Rows
 from poolconv.model.grid import Grid
 from poolconv.model.metadata import Meta, Palette
 from poolconv.model.spec import Spec
+from poolconv.runtime.strips import map_strips
 from poolconv.settings import Settings
 
 
@@ -55,14 +58,34 @@ def table_for_values(grid: Grid) -> Palette | None:
     return palette.after(grid.spec) if palette and not palette.applied else None
 
 
+def with_indices_checked(grid: Grid) -> Grid:
+    """A table holds only of whole numbers within it. Where the plan cannot show that, as of an array from Python, the
+    values are looked at, and described as indices if they are."""
+    palette = table_for_values(grid)
+    if not palette or _are_indices(grid.spec, palette) or grid.spec.alpha:
+        return grid
+    top = len(palette.table) - 1
+
+    def fits(block: Array, start: int) -> bool:
+        return all_whole(block) and not ((block < 0) | (block > top)).any()
+
+    if not all(all(map_strips(frame, fits)) for frame in grid.frames):
+        return grid
+    known: dict[str, Any] = {"bounds": (0, top), "whole": True, "depth": np.min_scalar_type(top)}
+    return grid._replace(frames=[frame._replace(spec=frame.spec._replace(**known)) for frame in grid.frames])
+
+
+def _are_indices(spec: Spec, palette: Palette) -> bool:
+    return spec.whole and spec.bounds is not None and spec.bounds[0] >= 0 and spec.bounds[1] < len(palette.table)
+
+
 def as_shown(grid: Grid, output: Output) -> Grid:
     """The result for a display format: its colours, and their `indices` if those can be stored instead."""
     settings, spec, palette = output.settings, grid.spec, table_for_values(grid)
     plain = settings.depth in (None, "8") and not settings.range
     if not palette:
         return grid if plain else grid._replace(indices=None)
-    low, high = spec.bounds or (-1, 0)
-    if not plain or spec.alpha or not spec.whole or low < 0 or high >= len(palette.table):
+    if not plain or spec.alpha or not _are_indices(spec, palette):
         output.drop("colour table", "the stored values are not its indices")
         return grid
     indices = list(grid.frames)
