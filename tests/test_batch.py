@@ -357,3 +357,11 @@ def test_an_unreachable_scheduler_and_a_missing_extra(monkeypatch):
     make("shadow/distributed.py", text="raise ImportError")
     monkeypatch.setenv("PYTHONPATH", "shadow")
     assert "poolconv[cluster]" in run(*command, status=2).err
+
+
+def test_a_name_without_a_number_is_stacked_first():
+    Path("scans").mkdir()
+    for value, name in enumerate(["scan", "scan2", "scan10"]):
+        Path(f"scans/{name}.dat").write_text(f"{value}\n")
+    run("scans", "--stack", "-o", "all.npy")
+    assert np.load("all.npy").ravel().tolist() == [0, 1, 2]

@@ -270,13 +270,18 @@ def test_only_the_frames_under_a_window_are_held():
     assert peak_memory(work) < 20 * 500 * 500 * 4
 
 
-def test_a_stack_that_is_read_twice_need_not_fit(monkeypatch):
+@pytest.mark.parametrize(
+    "first", ["", "rotate:90 contrast:0 add:input", "box:border=wrap", "normalize box:3x1x1 add:input"]
+)
+def test_a_stack_that_is_read_twice_need_not_fit(first, monkeypatch):
     monkeypatch.setattr("poolconv.engine.fusion.ROOM_TO_HOLD", 3 << 20)
     opened = Counter()
 
     def work():
-        [result] = computed("project:mean calc:abs(input-x) project:max", counting_grid((500, 500, 1), 61, opened))
-        assert (result == 30).all()
+        [result] = computed(
+            f"{first} as:a project:mean calc:abs(a-x) project:max", counting_grid((500, 500, 1), 61, opened)
+        )
+        np.testing.assert_allclose(result, 30 + 60 / 61 * ("contrast" in first), rtol=1e-5)
 
     assert peak_memory(work) < 20 * 500 * 500 * 4 and max(opened.values()) == 2
 
@@ -325,7 +330,7 @@ def test_an_operand_file_has_its_own_holes_and_is_protected():
     save_map("a.tif")
     assert run("add:@a.tif", "crop:height=1", stdin="10\n").out == "nan 10 11 12\n"
     assert "input" in run("add:@a.tif", "-fo", "a.tif", stdin="10\n", status=1).err
-    assert "absent.tif" in run("add:@absent.tif", stdin="10\n", status=1).err
+    assert "stage 1 (add:@absent.tif): absent.tif" in run("add:@absent.tif", stdin="10\n", status=2).err
     Path("cut.png").write_bytes(b"\x89PNG")
     assert "cut.png" in run("add:@cut.png", stdin="10\n", status=1).err
 
@@ -405,3 +410,31 @@ def test_joined_bands_keep_their_names():
 def test_a_file_of_one_axis_has_a_number_for_each_channel():
     np.save("mean.npy", np.array([1, 2, 3], np.float32))
     assert apply(np.zeros((3, 1, 3)), "subtract:@mean.npy")[:, 0].tolist() == [[-1] * 3, [-2] * 3, [-3] * 3]
+
+
+@pytest.mark.parametrize("frames", ["2", "1-3", "4-6", "2-5", "4-9"])
+@pytest.mark.parametrize("axis", ["T", "Z"])
+def test_frame_picks_from_an_operand_by_axis(frames, axis):
+    stack, other = random_values((3, 3, 2, 2), "uint8"), random_values((3, 2, 2), "uint8", 1)
+    tifffile.imwrite("a.tif", stack, imagej=True, metadata={"axes": "TZYX"})
+    tifffile.imwrite("b.tif", other, imagej=True, metadata={"axes": f"{axis}YX"})
+    convert("a.tif", "c.npy", "subtract:@b.tif", frame=frames)
+    expected = (stack - 1.0 * (other[:, None] if axis == "T" else other)).reshape(9, 2, 2)
+    assert_same(np.load("c.npy").reshape(-1, 2, 2), expected[int(frames[0]) - 1 : int(frames[-1])])
+
+
+def test_time_that_is_paired_with_depth_gets_a_note():
+    for axis in "TZ":
+        tifffile.imwrite(f"{axis}.tif", np.ones((3, 2, 2), "uint8"), imagej=True, metadata={"axes": f"{axis}YX"})
+    assert "run along z, and were paired with frames along t" in convert("T.tif", "c.tif", "add:@Z.tif")[0]
+
+
+def test_whole_numbers_of_unknown_size_stay_exact():
+    x, d = np.array([[20001]], np.int16), np.array([[7]], np.int16)
+    assert apply(x, "calc:x//d*20001", operands={"d": d}).item() == 20001 // 7 * 20001
+    assert apply(x, "calc:round(sqrt(x))*x*9").item() == 141 * 20001 * 9
+    assert apply(np.array([[2**31 - 1]], np.int32), "cast:float64 multiply:x").item() == float((2**31 - 1) ** 2)
+
+
+def test_apply_takes_frame():
+    assert apply(np.arange(3.0).reshape(3, 1, 1, 1), "add:1", frame=2).tolist() == [[[2]]]

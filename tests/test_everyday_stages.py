@@ -242,3 +242,27 @@ def test_montage():
     film = random_values((2, 4, 5, 6), "uint8")
     assert_same(apply(film, "montage:gap=0", alpha="last", white=255), [np.concatenate(film, axis=2)])
     assert_same(apply(film, "montage:gap=0")[0, 0], np.block([list(frame) for frame in film]))
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64", "uint16"])
+@pytest.mark.parametrize("shape", [(1, 5), (40, 40)])
+def test_no_cell_of_a_flat_area_is_above_its_mean(dtype, shape):
+    for value in (0.1, 0.3, 0.5, -7.7, 60001):
+        for size in (3, 7, 31):
+            assert not apply(
+                np.full(shape, value).clip(0 if dtype == "uint16" else -9).astype(dtype), f"threshold:local:size={size}"
+            ).any()
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (3, 4), (1, 30), (30, 2)])
+def test_disks_far_larger_than_the_grid(shape):
+    values = random_values(shape, float)
+    padded = np.pad(values, 9, "symmetric")
+    assert_close(apply(values, "bilateral:3:spread=90"), bilateral_by_hand(padded, 3, 90)[9:-9, 9:-9], values)
+    mean = ndimage.correlate(padded, morphology.disk(9) / morphology.disk(9).sum())
+    assert_close(apply(values, "box:19:shape=disk"), mean[9:-9, 9:-9], values)
+
+
+def test_a_picture_that_is_cast_to_16_bits_is_written_so():
+    assert not convert(SAMPLES / "edge.png", "a.png", "multiply:257 cast:uint16")
+    assert_same(np.asarray(Image.open("a.png")), np.asarray(Image.open(SAMPLES / "edge.png")).astype(int) * 257)

@@ -16,7 +16,7 @@ from poolconv.errors import DataError, blame
 from poolconv.formats import format_for, open_grid, save_grid
 from poolconv.formats.arrays import from_array, to_array
 from poolconv.formats.outputs import Outputs
-from poolconv.job import Job
+from poolconv.job import Job, inputs_of
 from poolconv.model.axes import Axes
 from poolconv.model.blocks import cast
 from poolconv.model.grid import Grid
@@ -84,9 +84,10 @@ class Pipeline:
         given = self._operands | dict(operands or {})
         check_names(self._calls, given)
         source, layout = _as_grid(array, job.settings)
+        source = source.picked(job.settings.frame) if job.settings.frame else source
         named = {name: _as_operand(name, value, job.settings._replace(layout=layout)) for name, value in given.items()}
         with running(self._threads), job.open_operands([]) as files:
-            result = job.result(Inputs(source, named | files))
+            result = job.result(inputs_of(source, named | files))
             return _as_array(result, job.settings._replace(layout=layout), remember=_origin(array) is not None)
 
     apply = __call__

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from typing import BinaryIO, NamedTuple
@@ -13,6 +13,7 @@ from poolconv.engine.graph import Numbers
 from poolconv.errors import DataError, PoolconvError, blame
 from poolconv.formats import Note, open_grid, save_grid
 from poolconv.formats.arrays import to_array
+from poolconv.model.axes import meeting
 from poolconv.model.frames import Frame, Rows
 from poolconv.model.grid import Grid
 from poolconv.planner import Inputs, plan, result_of
@@ -39,7 +40,7 @@ class Job(NamedTuple):
         """The input, and whatever else the stages read. Errors that arise while it is open name the file."""
         notes: list[str] = []
         with self.open_operands(notes) as operands, open_grid(path, self.settings) as source:
-            yield Inputs(source, operands, notes)
+            yield inputs_of(source, operands, notes)
 
     @contextmanager
     def open_operands(self, notes: list[str]) -> Iterator[dict[str, Grid | Numbers]]:
@@ -56,7 +57,7 @@ class Job(NamedTuple):
         stack.close()
 
     def _operand(self, path: str, stack: ExitStack, notes: list[str]) -> Grid | Numbers:
-        """`--frame` and `--series` pick from an operand too, where it has more than one."""
+        """`--series` picks from an operand too, where it has more than one."""
         whole = self.settings._replace(frame=None)
         try:
             grid = stack.enter_context(open_grid(path, whole._replace(series=None), vectors=True))
@@ -67,7 +68,6 @@ class Job(NamedTuple):
         with blame(path):
             if grid.meta.origin.array_axes == 1:  # as a network's biases are saved: one number a channel
                 return tuple(to_array(grid, whole).reshape(-1).tolist())
-            grid = grid.picked(self.settings.frame) if self.settings.frame and len(grid.frames) > 1 else grid
         opened = partial(_opened, path, grid.meta.origin.findings, notes)
         return grid._replace(
             frames=[frame._replace(open=partial(opened, frame)) for frame in grid.frames], indices=None
@@ -83,6 +83,24 @@ class Job(NamedTuple):
     def save(self, result: Grid, file: BinaryIO, extension: str, **facts: object) -> list[Note]:
         notes = save_grid(result, file, extension, self.settings, **facts, pipeline=[call.word for call in self.calls])
         return [*(Note("assumed", text) for text in result.notes), *notes]
+
+
+def inputs_of(source: Grid, operands: Mapping[str, Grid | Numbers], notes: list[str] | None = None) -> Inputs:
+    return Inputs(source, {name: _picked_like(source, each) for name, each in operands.items()}, notes)
+
+
+def _picked_like(source: Grid, operand: Grid | Numbers) -> Grid | Numbers:
+    """After `--frame`, an operand keeps the frames that would have met the chosen ones."""
+    if not (source.picked_from and isinstance(operand, Grid)):
+        return operand
+    axes, chosen = source.picked_from
+    picks = (meeting(operand.axes, axes) or [])[chosen.start : chosen.stop]
+    if not picks:  # it may have been made for the chosen frames alone
+        return operand
+    kept = operand.picked((min(picks) + 1, max(picks) + 1))
+    if list(meeting(kept.axes, source.axes) or []) == [pick - min(picks) for pick in picks]:
+        return kept
+    return operand._replace(frames=[operand.frames[pick] for pick in picks], named_axes=source.named_axes)
 
 
 def _opened(path: str, findings: Sequence[str], notes: list[str], frame: Frame) -> Rows:

@@ -47,6 +47,9 @@ def parse(words: Sequence[tuple[str, str]], names_to_come: bool = False) -> tupl
     for number, (word, folder) in enumerate(words, 1):
         with blame(label(number, word)):
             calls.append(parse_word(word, folder))
+            for path in filter(None, (operand.path for operand in calls[-1].operands)):
+                if path != "-" and not os.path.exists(path):
+                    raise UsageError(f"{path}: there is no such file", "check the path, or leave out the @ for a name")
     if not names_to_come:
         check_names(calls)
     return tuple(calls)

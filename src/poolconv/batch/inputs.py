@@ -11,7 +11,7 @@ from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from poolconv.errors import accessing
-from poolconv.formats.registry import EXTENSIONS, GZIP, extension_of
+from poolconv.formats.registry import EXTENSIONS, GZIP, extension_of, stem_of
 
 # Other text files are more often notes and tables than grids.
 _SCANNED = {extension for extension, format in EXTENSIONS.items() if not format.is_text} | {
@@ -37,7 +37,7 @@ def listed_paths(path: str) -> list[str]:
 
 
 def _natural_order(item: Input) -> tuple[list[list[str | int]], str]:
-    split = (re.split("([0-9]+)", name) for name in item.relative.split(os.sep))
+    split = (re.split("([0-9]+)", name) for name in stem_of(item.relative).split(os.sep))
     return [[int(part) if index % 2 else part for index, part in enumerate(parts)] for parts in split], item.path
 
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from poolconv.deferred import Array, np
 from poolconv.engine.formula import Call, Formula
-from poolconv.engine.functions import BY_NAME, Function
+from poolconv.engine.functions import BY_NAME, Function, is_truth
 from poolconv.errors import DataError
 from poolconv.model.blocks import place_for
 from poolconv.model.spec import EXACT_FLOAT32, EXACT_FLOAT64, Bounds, Spec
@@ -36,11 +36,11 @@ class Known(NamedTuple):
 
 def _result_of(function: Function, given: Sequence[Known]) -> Known:
     ranges = [each.bounds for each in given if each.bounds]
-    tests = function.whole == "always" and function.bounds and (function.hides_nan or function is BY_NAME["isnan"])
-    bounds = function.bounds(function, ranges) if function.bounds and (tests or len(ranges) == len(given)) else None
+    provable = len(ranges) == len(given) or function.bounds is is_truth
+    bounds = function.bounds(function, ranges) if function.bounds and provable else None
     whole = function.whole == "always" or (function.whole == "kept" and all(each.whole for each in given))
     gaps = function is not BY_NAME["isnan"] and any(each.gaps for each in given)
-    return Known(bounds, whole and bounds is not None, gaps or bounds is None)
+    return Known(bounds, whole, gaps or bounds is None)
 
 
 class Arithmetic:
@@ -62,6 +62,8 @@ class Arithmetic:
                 self.fixed[place] = np.array(value, float)
                 self.known.append(Known.of_numbers(self.fixed[place].reshape(-1).tolist()))
         wide = any(map(self._needs_float64, range(len(self.terms))))
+        if all(spec.whole for spec in specs):  # whole numbers of unknown size may be large
+            wide |= any(known.whole and not known.bounds for known in self.known)
         self.dtype = np.result_type(np.float64 if wide else np.float32, *(spec.work for spec in specs))
         self.fixed = {place: value.astype(self.dtype) for place, value in self.fixed.items()}
         self.last_use = {

@@ -27,11 +27,13 @@ def _footprint(shape: str, axes: Sequence[tuple[int, Array]]) -> Array:
     """Each axis has the shape's size, and the cells that are wanted."""
     sizes, places = [size for size, _ in axes], np.ix_(*(cells for _, cells in axes))
     if shape == "cross":
-        return sum(place != size // 2 for place, size in zip(places, sizes, strict=True)) <= 1  # type: ignore[return-value]
+        *others, last = ((place != size // 2).astype(np.int8) for place, size in zip(places, sizes, strict=True))
+        return last <= 1 - sum(others)
     # In half cells, so that the test is exact. Odd sizes reach the outer cells' centres, even ones their edges.
     widths = [max(size - size % 2, 1) for size in sizes]
     scale = math.lcm(*widths)
-    offsets = (
-        (2 * place - size + 1) * (scale // width) for place, size, width in zip(places, sizes, widths, strict=True)
+    *others, last = (
+        ((2.0 * place - size + 1) * (scale // width)) ** 2
+        for place, size, width in zip(places, sizes, widths, strict=True)
     )
-    return sum(offset.astype(float) ** 2 for offset in offsets) <= float(scale) ** 2  # type: ignore[return-value]
+    return last <= float(scale) ** 2 - sum(others)

@@ -66,7 +66,8 @@ def _power(function: Function, given: Sequence[Bounds]) -> Bounds | None:
     return _around_zero(function, given) if low >= 0 and (base >= 0 or (low == high and low % 1 == 0)) else None
 
 
-def _truth(function: Function, given: Sequence[Bounds]) -> Bounds:
+def is_truth(function: Function, given: Sequence[Bounds]) -> Bounds:
+    """For a test, whatever is known of its arguments."""
     return 0, 1
 
 
@@ -81,7 +82,7 @@ def _where(condition: Any, chosen: Any, other: Any) -> Any:
 
 
 def _test(name: str, takes: int = 2) -> Function:
-    return Function(name, takes, _truth, "always", hides_nan=True)
+    return Function(name, takes, is_truth, "always", hides_nan=True)
 
 
 _TWO_OR_MORE = range(2, 1000)
@@ -127,6 +128,6 @@ FUNCTIONS = {
     "atan": Function("arctan", 1),
     "atan2": Function("arctan2", 2),
     "degrees": Function("degrees", 1, _corners),
-    "isnan": Function("isnan", 1, _truth, "always"),
+    "isnan": Function("isnan", 1, is_truth, "always"),
 }
 BY_NAME = OPERATORS | FUNCTIONS

@@ -2,8 +2,9 @@
 each is computed once a strip however many others read it.
 
 A pass is one sweep of strips: over a result, or over what a whole-frame operation reads. Whatever several passes read
-is held in memory if there is room, and otherwise computed again. Nothing is freed by hand: a part that is held lets go
-of its inputs, so values live exactly as long as a part that is yet to be computed refers to them.
+is held in memory if there is room, and otherwise computed again. A part that is held lets go of its inputs, so values
+are freed as soon as no part that is yet to be computed refers to them. The exception is a stack that is read again
+after a projection: its frames cannot all stay, so they keep their inputs and may be closed and opened anew.
 """
 
 from __future__ import annotations
@@ -13,7 +14,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from threading import Lock
 from typing import NamedTuple, TypeVar
-from weakref import ref
 
 from poolconv.deferred import Array
 from poolconv.engine.ops import Op, RowOp, Strip, WholeOp
@@ -46,32 +46,23 @@ def inputs_first(last: T, inputs: Callable[[T], Sequence[T]]) -> list[T]:
 
 
 class Memory:
-    """What the parts of one run hold by choice."""
+    """The bytes that the parts of one run hold by choice."""
 
-    def __init__(self) -> None:
-        self.held = 0
-        self.decoded: deque[tuple[ref[Part], int]] = deque()  # frames of stacks with their sizes, oldest first
-        self.decoded_bytes = 0
-
-    def close_oldest(self, in_use: Sequence[Part]) -> None:
-        """A projection passes over every frame, and a later step may want them all again. They cannot all stay."""
-        while self.decoded_bytes > ROOM_TO_HOLD and (oldest := self.decoded[0][0]()) not in in_use:
-            self.decoded_bytes -= self.decoded.popleft()[1]
-            if oldest:
-                oldest.rows = None
+    held = 0
 
 
 class Part:
     """One frame, or one batch, of one node: a frame from a reader, or an operation on other parts."""
 
     rows: Rows | None = None  # once it is open or held
-    reader: object = None  # the pass that reads it, or _SEVERAL
+    reader: object = None  # a token for the pass that reads it, or _SEVERAL
     must_hold = False
-    charged = 0
+    reopens = False  # it keeps its inputs, so that it can be closed and opened anew
+    charged = 0  # its bytes in Memory.held
 
-    def __init__(self, op: Op | Frame, inputs: Sequence[Part], stage: str, memory: Memory, one_of_many: bool) -> None:
+    def __init__(self, op: Op | Frame, inputs: Sequence[Part], stage: str, memory: Memory, in_stack: bool) -> None:
         self.op, self.inputs, self.stage, self.memory = op, list(inputs), stage, memory
-        self.spec, self.one_of_many, self.turn = op.spec, one_of_many, Lock()
+        self.spec, self.in_stack, self.lock = op.spec, in_stack, Lock()
         self.size = op.spec.rows * op.spec.row_bytes
         self.in_memory = isinstance(op, Frame) and op.in_memory
         self.row_cost = op.row_cost if isinstance(op, Frame) else 0
@@ -115,57 +106,83 @@ class Part:
         """A whole-frame operation opens its later inputs only as it comes to them."""
         return self.inputs[:1] if isinstance(self.op, WholeOp) else self.inputs
 
-    def _prepare(self) -> None:
-        with self.turn:
-            if self.rows:
-                return
-            if isinstance(self.op, WholeOp):
-                self.rows = self.op.read(self._given())
-            elif self.worth_holding and (self.must_hold or self.memory.held + self.size <= ROOM_TO_HOLD):
-                self.rows = rows_of(_held(self.frame(lambda: _fused(self))))
-                self.charged = 0 if self.must_hold else self.size
-                self.memory.held += self.charged
-            else:
-                return
-            self.inputs = []
+    def _prepare(self) -> Rows | None:
+        """Computes it, if it is one that is not fused."""
+        with self.lock:
+            rows = self.rows
+            if not rows and isinstance(self.op, WholeOp):
+                rows = self.op.read(self._given())
+            elif not rows and self.worth_holding and (self.must_hold or self._charge()):
+                rows = rows_of(_held(self.frame(lambda: _fused(self))))
+            if rows:
+                self.rows, self.inputs = rows, self.inputs if self.reopens else []
+            return rows
+
+    def _charge(self) -> bool:
+        """Whether there is room to hold it, which it then takes."""
+        if not self.charged and self.memory.held + self.size <= ROOM_TO_HOLD:
+            self.charged = self.size
+            self.memory.held += self.size
+        return bool(self.charged)
 
     def _given(self) -> Iterator[Frame]:
-        waiting, self.inputs = self.inputs[::-1], []
+        waiting, self.inputs = self.inputs[::-1], self.inputs if self.reopens else []
         while waiting:
             part = waiting.pop()
             yield part.frame(part.open)
+            if waiting:
+                part._close_all_but(waiting[-1])
 
-    def ready_rows(self) -> Rows | None:
-        """Its rows, unless they are to be computed strip by strip."""
-        if not self.rows and isinstance(self.op, Frame):
-            self.rows = self.op.open()
-            if self.one_of_many and self.reader is _SEVERAL and self.op.decodes:
-                self.memory.decoded.append((ref(self), self.size))
-                self.memory.decoded_bytes += self.size
-        return self.rows
+    def _close_all_but(self, following: Part) -> None:
+        """After a projection has read this frame: closes what there is no room for, unless the next one needs it."""
+        needed = set(inputs_first(following, Part._awaited))
+        for part in inputs_first(self, Part._awaited):
+            costs_memory = not isinstance(part.op, Frame) or part.op.decodes
+            if part.reopens and part.rows and costs_memory and part not in needed and not part._charge():
+                part.rows = None
+
+    def take_rows(self) -> Rows | None:
+        """Its rows for one pass, unless they are to be computed strip by strip."""
+        rows = self.rows
+        if not rows and isinstance(self.op, Frame):
+            rows = self.rows = self.op.open()
+        elif not rows and isinstance(self.op, WholeOp):  # it was closed in the meantime
+            rows = self._prepare()
+        if self.reopens and self.reader is not _SEVERAL:
+            self.rows = None
+        return rows
 
 
 def find_readers(parts: Sequence[Part], results: Iterable[Part]) -> None:
     """Work out which parts are read by several passes. `parts` has inputs before their readers."""
+    projected: set[Part] = set()  # whatever a projection's frames are made from
     for part in results:
         part.reader = object()
     for part in reversed(parts):
         if part.reader is None:  # nothing needs it
             continue
+        whole = isinstance(part.op, WholeOp)
+        projects = whole and len(part.inputs) > 1
+        part.reopens = (
+            (part.reopens or (part in projected and part.reader is _SEVERAL)) and part.in_stack and not projects
+        )
         own_pass = object() if part.worth_holding else part.reader
         for each in part.inputs:
-            reader = object() if isinstance(part.op, WholeOp) else own_pass
-            every_strip = each.spec.rows == 1 < part.spec.rows
-            each.reader = reader if each.reader in (None, reader) and not every_strip else _SEVERAL
+            reader = object() if whole else own_pass
+            broadcast = each.spec.rows == 1 < part.spec.rows  # then every strip is as good as another reader
+            each.reader = reader if each.reader in (None, reader) and not broadcast else _SEVERAL
+            each.reopens |= part.reopens
+            if projects or part in projected:
+                projected.add(each)
 
 
 def _held(frame: Frame) -> Array:
     """All values, in the memory order that strips have: OpenCV's last bit can depend on that."""
     found: list[Array] = []
-    turn = Lock()
+    lock = Lock()
 
     def keep(block: Array, start: int) -> None:
-        with turn:
+        with lock:
             if not found:
                 found.append(empty_like(block, frame.spec.shape, block.dtype))
         copy_into(found[0][start : start + len(block)], block)
@@ -189,12 +206,11 @@ def _fused(last: Part) -> Rows:
 
     def inputs(part: Part) -> Sequence[Part]:
         given = part.inputs  # taken first, since another thread may be about to hold the part
-        rows = part.ready_rows()
+        rows = part.take_rows()
         found[id(part)] = rows or given
         return () if rows else given
 
     parts = inputs_first(last, inputs)
-    last.memory.close_oldest(parts)
     if callable(rows := found[id(last)]):
         return rows
     places = {id(part): place for place, part in enumerate(parts)}

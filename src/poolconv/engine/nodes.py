@@ -34,6 +34,7 @@ class Computed(Frames):
     def __init__(self, node: Node) -> None:
         self.node, self.specs = node, node.specs
         self._waiting: dict[int, Part] = {}
+        self._costs: list[tuple[float, float, bool]] = []  # the last fields of each Frame
         self._latest: tuple[int, Part] | None = None
         self._latest_batch: tuple[int, Array] | None = None
 
@@ -59,15 +60,11 @@ class Computed(Frames):
     def _spans(self, count: int) -> list[range]:
         return [range(start, min(start + self._batch_size, count)) for start in range(0, count, self._batch_size)]
 
-    @cached_property
-    def _costs(self) -> list[Frame]:
-        self._start_over()
-        return [part.frame(Part.open) for part in self._waiting.values()]  # type: ignore[arg-type]
-
     def _start_over(self) -> None:
         parts, results = _parts(self._nodes, self._spans)
         find_readers(parts, results)
         self._waiting = dict(enumerate(results))
+        self._costs = [(part.row_cost, part.overlap, part.in_memory) for part in results]
 
     def _take(self, index: int) -> Part:
         """Parts are given up as they are opened, which frees what only they needed. A second sweep makes new ones."""
@@ -81,7 +78,9 @@ class Computed(Frames):
     def frame(self, index: int) -> Frame:
         if self._batch_size > 1:
             return Frame(self.specs[index], partial(self._open_in_batch, index), in_memory=True)
-        return self._costs[index]._replace(spec=self.specs[index], open=lambda: self._take(index).open())
+        if not self._costs:
+            self._start_over()
+        return Frame(self.specs[index], lambda: self._take(index).open(), *self._costs[index])
 
     def _open_in_batch(self, index: int) -> Rows:
         number, place = divmod(index, self._batch_size)
@@ -119,7 +118,7 @@ def _parts(nodes: Sequence[Node], spans: Callable[[int], list[range]]) -> tuple[
                     continue
                 if len(span) > 1:
                     op = _for_batch(op, len(span), [each.specs[0] for each in node.inputs], read[0].in_memory)
-            own.append(Part(op, read, node.stage, memory, one_of_many=len(node.specs) > 1))
+            own.append(Part(op, read, node.stage, memory, in_stack=len(node.specs) > 1))
             every.append(own[-1])
     return every, own
 

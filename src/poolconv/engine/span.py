@@ -83,9 +83,9 @@ class Span(NamedTuple):
         offsets = np.arange(count) - self.before + (self.size - count) // 2
         period = _period(length, border)
         offsets = (offsets + period // 2) % period - period // 2 if period else offsets.clip(-length, length)
-        sums = np.zeros((2 * length + 1, *np.moveaxis(weights, axis, 0).shape[1:]))
-        np.add.at(sums, offsets + length, np.moveaxis(weights, axis, 0))
-        return np.moveaxis(sums, 0, axis)
+        return np.stack(
+            [weights.compress(offsets == each, axis).sum(axis) for each in range(-length, length + 1)], axis
+        )
 
 
 def _period(length: int, border: str) -> int:

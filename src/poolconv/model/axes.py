@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
+from poolconv.deferred import np
 from poolconv.model.placement import Track
 
 
@@ -38,3 +40,19 @@ def lines_along(axes: Axes, position: int) -> list[range]:
     return [
         range(start * whole + offset, (start + 1) * whole, inner) for start in range(outer) for offset in range(inner)
     ]
+
+
+def meeting(own: Axes, due: Axes) -> Sequence[int] | None:
+    """For each frame along the axes `due`, the frame along `own` that meets it, or None if they do not match. As many
+    frames meet in order. Otherwise axes meet by name, and one without a name meets the last."""
+    ours, theirs = ([(axis.name, axis.length) for axis in axes if axis.length > 1] for axes in (own, due))
+    count, total = (math.prod(length for _, length in each) for each in (ours, theirs))
+    if count == 1:
+        return [0] * total
+    if count == total and (min(len(ours), len(theirs)) == 1 or ours == theirs):
+        return range(total)
+    ours = ours if ours[0][0] or not theirs else [(theirs[-1][0], count)]
+    if not set(ours) <= set(theirs):
+        return None
+    places = dict(zip(theirs, np.indices([length for _, length in theirs]), strict=True))
+    return np.ravel(np.ravel_multi_index([places[axis] for axis in ours], [length for _, length in ours])).tolist()

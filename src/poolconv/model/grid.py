@@ -21,6 +21,7 @@ class Grid(NamedTuple):
     largest: int = 0  # cells in the largest frame that may be held on the way to this grid
     named_axes: Axes = ()
     indices: Sequence[Frame] | None = None  # if the frames are the colours of `meta.palette`: the indices behind them
+    picked_from: tuple[Axes, range] | None = None  # after --frame: the file's axes, and which of its frames these are
     notes: Sequence[str] = ()  # from the stages; some are added only as the frames are computed
 
     @property
@@ -51,6 +52,7 @@ class Grid(NamedTuple):
             indices=self.indices and self.indices[first - 1 : last],
             named_axes=sliced(self.axes, first - 1, last),
             meta=self.meta.with_origin(array_axes=array_axes),
+            picked_from=(self.axes, range(first - 1, last)),
         )
 
     def uniform(self, reason: str) -> Spec:

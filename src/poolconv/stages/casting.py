@@ -10,7 +10,7 @@ from poolconv.engine.steps.pointwise import Compute, pointwise
 from poolconv.errors import DataError
 from poolconv.model.blocks import has_missing
 from poolconv.model.grid import Grid
-from poolconv.model.spec import EXACT_FLOAT64, Bounds, Change, Spec
+from poolconv.model.spec import Bounds, Change, Spec
 from poolconv.stages.declare import stage
 from poolconv.value_kinds import choice
 
@@ -21,8 +21,8 @@ _TYPES = (*(f"{kind}{bits}" for kind in ("int", "uint") for bits in (8, 16, 32, 
 def cast(type_: Annotated[str, choice(*_TYPES), "NumPy's name for it"]) -> Step:
     """Change the type, rounding half to even and saturating, as fixed-point hardware does.
 
-    Values are not rescaled. Missing cells stay missing if the input's no-data value fits the type, which a TIFF then
-    gets; otherwise an integer type refuses them.
+    Values are not rescaled. Missing cells stay missing if the input's no-data value fits the type, and the values
+    then stay floats until a TIFF stores them; otherwise an integer type refuses them.
     """
 
     def step(grid: Grid, context: Context) -> Grid:
@@ -34,7 +34,7 @@ def cast(type_: Annotated[str, choice(*_TYPES), "NumPy's name for it"]) -> Step:
             result = _described(spec, dtype)
             if dtype.kind != "f" and spec.gaps and marks_holes:
                 result = result.including(np.nan)
-                context.note(f"to hold missing cells, values stay {result.dtype}; a TIFF stores them as {dtype}")
+                context.note(f"to hold missing cells, values stay {result.dtype}, though rounded to {dtype}'s")
             return result, lambda values, out=None: _converted(values, dtype, result, context, out)
 
         return pointwise(plan, takes_out=True)(grid, context)
@@ -50,14 +50,13 @@ def _limits(dtype: DType) -> Bounds:
 
 def _described(spec: Spec, dtype: DType) -> Spec:
     low, high = _limits(dtype)
-    result = spec._replace(dtype=dtype, white=spec.white and min(spec.white, high)).changed(Change.BLENDED)
     ends = [min(max(end, low), high) for end in spec.bounds or (low, high)]
-    if dtype.kind == "f" and max(map(abs, ends)) > EXACT_FLOAT64:  # from here on, rounding is accepted
-        return result._replace(depth=None, bounds=None, whole=False, gaps=True)
-    if dtype.kind == "f":
-        return result._replace(
-            depth=None, bounds=spec.bounds and (float(dtype.type(ends[0])), float(dtype.type(ends[1])))
-        )
+    # White must fit the type. A picture that has outgrown its own, and is cast to 16 bits, is a 16-bit picture.
+    white = spec.white and (high if dtype == np.uint16 and ends[1] > spec.white * 1.001 else min(spec.white, high))
+    result = spec._replace(dtype=dtype, white=white).changed(Change.BLENDED)
+    if dtype.kind == "f":  # from here on, rounding is accepted
+        bounds = spec.bounds and (float(dtype.type(ends[0])), float(dtype.type(ends[1])))
+        return result._replace(depth=None, bounds=bounds, whole=False)
     # A bound may lie a rounding error from a half.
     bounds = (ends[0], ends[1]) if spec.whole else (max(round(ends[0] - 0.01), low), min(round(ends[1] + 0.01), high))
     return result._replace(depth=dtype, bounds=bounds, whole=True, gaps=False)

@@ -102,7 +102,7 @@ def resize(
     """Change the size, anti-aliased.
 
     Given one side, it keeps the aspect. linear and cubic are PyTorch's interpolate with antialias=True, and nearest
-    is its nearest-exact.
+    is its nearest-exact. A scale only sets the size, as with recompute_scale_factor=True.
     """
     if sum(map(bool, (width or height, fit, short, scale))) != 1:
         raise UsageError(

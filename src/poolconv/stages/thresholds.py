@@ -91,8 +91,14 @@ def _otsu(values: Array, spec: Spec) -> Compute:
 def _local(size: Sizes, offset: _Level | None) -> Step:
     def plan(specs: Sequence[Spec], draft: Spec) -> tuple[Spec, joining.Compute]:
         result, less = draft.two_level(), (offset or _Level(_LOCAL_OFFSET if draft.white else 0, True)).on(draft)
+        # The mean of equal cells may round to just below them. Means of whole numbers are exact.
+        noise = 0 if draft.whole and not draft.alpha else 32 * float(np.finfo(specs[1].dtype).eps)
+
+        def levels(means: Array) -> Array:
+            return means - less + abs(means) * noise if noise and not less else means - less
+
         return result, lambda blocks, into: _above(
-            blocks[0], blocks[1] - less, result, place_for(into, blocks[0], result.dtype)
+            blocks[0], levels(blocks[1]), result, place_for(into, blocks[0], result.dtype)
         )
 
     return joining.beside_input(box(size), plan)

@@ -110,13 +110,7 @@ def invert() -> Step:
         result = spec._replace(bounds=bounds)
         for value in (spec.full, *(bounds or ())):
             result = result.including(value)
-        result = (
-            result._replace(
-                bounds=bounds,
-            )
-            .changed(Change.TONED)
-            .unsigned()
-        )
+        result = result._replace(bounds=bounds).changed(Change.TONED).unsigned()
         white = result.dtype.type(spec.full)
         return result, lambda values, out=None: np.subtract(
             white, cast(_within_white(values, spec), result.dtype), out=out

@@ -15,7 +15,7 @@ from poolconv.model.blocks import empty_planes
 from poolconv.model.spec import Spec
 
 _CELLS_AT_ONCE = 1 << 15  # so that the many passes stay in the nearest cache
-_NO_WEIGHT = 80  # exp(-80) is still a normal float32; smaller ones are slow
+_NO_WEIGHT = 75  # exp(-75) is nothing, but leaves room above float32's tiniest numbers, which are slow
 
 
 class Bilateral(Loop):
@@ -25,45 +25,51 @@ class Bilateral(Loop):
     def __init__(self, spec: Spec, fit: Fit, sigma: float, spreads: Sequence[float]) -> None:
         super().__init__(spec, fit)
         self.result, self.spreads = spec.averaged(), spreads
-        self.footprint = disk = footprint("disk", fit)
+        disk = footprint("disk", fit)
         assert disk is not None
         self.takes = self.result.dtype if fit.rows.size <= LONGEST_CHAIN // 2 else np.dtype(np.float64)
-        self.radius = radius = fit.rows.size // 2
+        bell = np.exp(-(((np.arange(fit.rows.size) - fit.rows.before) / sigma) ** 2) / 2)
+        nearness = fit.cols.fold(fit.rows.fold(disk[0] * np.outer(bell, bell), fit.border), fit.border, axis=1)
+        nearness = (nearness + nearness[::-1]) / 2  # folding may favour one of two ends that meet the same cell
+        nearness = (nearness + nearness[:, ::-1]) / 2
+        self.fit, self.footprint = fit.narrowed(), nearness[None] > 0
+        self.radii = down, across = self.fit.rows.before, self.fit.cols.before
+        self.own_weight = nearness[down, across]
         # Two cells weigh each other alike, so only half of the neighbours need looking at.
-        offsets = [(row - radius, col - radius) for row, col in np.argwhere(disk[0]).tolist()]
-        self.neighbours = [(*each, (each[0] ** 2 + each[1] ** 2) / sigma**2 / 2) for each in offsets if each > (0, 0)]
+        places = [(row, col) for row, col in np.argwhere(nearness).tolist() if (row, col) > self.radii]
+        self.neighbours = [(row - down, col - across, math.log(nearness[row, col])) for row, col in places]
 
     def __call__(self, block: Array) -> Array:
-        margin = 2 * self.radius
-        rows, cols, channels = len(block) - margin, block.shape[1] - margin, block.shape[2]
+        down, across = self.radii
+        rows, cols, channels = len(block) - 2 * down, block.shape[1] - 2 * across, block.shape[2]
         result = empty_planes((rows, cols, channels), block.dtype)
-        height = min(rows, max(16 * self.radius, _CELLS_AT_ONCE // block.shape[1], 128))
-        width = max(_CELLS_AT_ONCE // height, 8 * margin, 1)
+        height = min(rows, max(16 * down, _CELLS_AT_ONCE // block.shape[1], 128))
+        width = max(_CELLS_AT_ONCE // height, 16 * across, 1)
         for channel, top, left in product(range(channels), range(0, rows, height), range(0, cols, width)):
-            tile = np.ascontiguousarray(block[top : top + height + margin, left : left + width + margin, channel])
-            result[top : top + height, left : left + width, channel] = self._smoothed(tile, self.spreads[channel])
+            tile = block[top : top + height + 2 * down, left : left + width + 2 * across, channel]
+            smooth = self._smoothed(np.ascontiguousarray(tile), self.spreads[channel])
+            result[top : top + height, left : left + width, channel] = smooth[down:-down, across:-across]
         return result
 
     def _smoothed(self, tile: Array, spread: float) -> Array:
         """Works on the tile as one long row, in which a neighbour is a fixed number of cells away. The mean is taken of
         differences from the centre, which keeps a constant exact."""
-        radius, cells = self.radius, tile.reshape(-1)
-        pull, weight = np.zeros_like(cells), np.ones_like(cells)
-        gaps, shares = np.empty_like(cells), np.empty_like(cells)
+        cells = tile.reshape(-1)
+        pull, weight = np.zeros_like(cells), np.full_like(cells, self.own_weight)
+        differences, shares = np.empty_like(cells), np.empty_like(cells)
         scale = tile.dtype.type(min(math.sqrt(0.5) / spread, np.finfo(tile.dtype).max))
-        odd = not math.isfinite(cells.max() - cells.min())
-        for down, right, distance in self.neighbours:
+        may_be_wild = self.spec.gaps or not self.spec.bounds
+        for down, right, log_nearness in self.neighbours:
             step = down * tile.shape[1] + right
-            gap, share = np.subtract(cells[step:], cells[:-step], out=gaps[step:]), shares[step:]
-            np.square(np.multiply(gap, scale, out=share), out=share)
-            np.subtract(-distance, np.minimum(share, _NO_WEIGHT - distance, out=share), out=share)
-            too_far = ~(share > -_NO_WEIGHT + 1) if odd or not self.spec.bounds else None
-            np.exp(share, out=share)
+            difference, share = np.subtract(cells[step:], cells[:-step], out=differences[step:]), shares[step:]
+            np.square(np.multiply(difference, scale, out=share), out=share)
+            too_far = ~(share < _NO_WEIGHT) if may_be_wild else None
+            np.exp(np.subtract(log_nearness, np.minimum(share, _NO_WEIGHT, out=share), out=share), out=share)
             if too_far is not None:  # a missing or infinite neighbour, or one so unlike that it must have no say
-                share[too_far] = gap[too_far] = 0
+                share[too_far] = difference[too_far] = 0
             weight[:-step] += share
             weight[step:] += share
-            gap *= share
-            pull[:-step] += gap
-            pull[step:] -= gap
-        return (cells + pull / weight).reshape(tile.shape)[radius : len(tile) - radius, radius : tile.shape[1] - radius]
+            difference *= share
+            pull[:-step] += difference
+            pull[step:] -= difference
+        return (cells + pull / weight).reshape(tile.shape)

@@ -8,6 +8,7 @@ from functools import partial
 from itertools import product
 
 from poolconv.deferred import Array, cv2, np
+from poolconv.engine.footprints import footprint
 from poolconv.engine.loop import Loop, check_exact_sum
 from poolconv.engine.loops.kernels import (
     PRODUCTS_FROM,
@@ -102,7 +103,7 @@ class Correlation(_Linear):
         self.turned = fit.cols.length < 16 and fit.rows.length > 1 << 16
         self.lying = fit._replace(rows=fit.cols, cols=fit.rows) if self.turned else fit
         self.sides = None if self.turned else side_border(fit)
-        # A product's last bit depends on its shape, so frames that may run in batches keep to direct sums.
+        # A matrix product's last bit depends on its shape, so frames that may run in batches keep to direct sums.
         self.is_large = spec.rows * spec.row_bytes > ONE_STRIP_BYTES
         self.terms = [self._term(kernel) for kernel in kernels]
         # OpenCV passes over zero weights, and the NaN or infinity under them.
@@ -170,8 +171,8 @@ def _folded(kernel: Array | Separable, fit: Fit) -> Array | Separable:
 class Blur(Correlation):
     """A mean whose weights are a product of one list for each axis."""
 
-    def __init__(self, spec: Spec, fit: Fit, weights: Sequence[Sequence[float]]) -> None:
-        super().__init__(spec, fit, [Separable(*weights[-2:])])
+    def __init__(self, spec: Spec, fit: Fit, weights: Sequence[Sequence[float]], divide: float = 1) -> None:
+        super().__init__(spec, fit, [Separable(*weights[-2:])], divide)
         self.through = fit.depth.fold(np.array(weights[0]), fit.border).tolist() if len(weights) == 3 else [1]
         self.hides_nan |= not all(self.through)
 
@@ -181,11 +182,17 @@ class Blur(Correlation):
 
 def box_mean(spec: Spec, fit: Fit, shape: str = "square") -> Loop:
     """A window that is far larger than the grid is quicker as a few weights."""
-    if shape != "square":
+    fits = fit.narrowed() == fit
+    if shape == "square":
+        weights: list[list[float]] = [[1 / fit.depth.size] * fit.depth.size, *([1.0] * size for size in fit.size)]
+        return Total(spec, fit, mean=True) if fits else Blur(spec, fit, weights, divide=math.prod(fit.size))
+    cells = footprint(shape, fit)
+    if fits or cells is None or len(cells) > 1:
         return ShapedMean(spec, fit, shape)
-    if fit.narrowed() == fit:
-        return Total(spec, fit, mean=True)
-    return Blur(spec, fit, [[1 / span.size] * span.size for span in (fit.depth, *fit.spans)])
+    counts = np.asarray(_folded(cells[0], fit), float)
+    loop = Correlation(spec, fit.narrowed(), [counts], divide=counts.sum())
+    loop.footprint = counts[None] > 0
+    return loop
 
 
 class Magnitude(Correlation):
@@ -202,7 +209,7 @@ class Magnitude(Correlation):
 
 def length(one: Array, other: Array, bounded: bool = False) -> Array:
     """hypot, by way of squares. Unless the values are `bounded`, those may leave the float range."""
-    # Intel's routine rounds by where in memory a row lies. The switch is this thread's own.
+    # With Intel's IPP library, OpenCV's last bit depends on a row's address, so it is turned off for this thread.
     uses_ipp = cv2.ipp.useIPP()
     cv2.ipp.setUseIPP(False)
     try:

@@ -110,7 +110,8 @@ class Median(_Ranked):
         return self._middle(low, high, gaps)
 
     def _middle(self, low: Array, high: Array, gaps: bool) -> Array:
-        if (not gaps) if self.count % 2 else self.upper:
+        one_middle = self.count % 2 == 1 and not gaps
+        if one_middle or (self.upper and self.count % 2 == 0):
             return high
         half = self.result.work.type(0.5)
         return low * half + high * half

@@ -81,7 +81,7 @@ def _colours(grids: Mapping[str, tuple[Named, Spec]], lists: Mapping[str, Number
 
 def concatenated(grid: Grid, operand: Named | Numbers, context: Context) -> Grid:
     numbers = () if isinstance(operand, Named) else operand
-    # The new channels count as further bands of the input, beyond any that its metadata describes.
+    # The new channels count as further bands of the input, beyond any that its metadata describes and beyond RGB.
     meta, bands = grid.meta, grid.spec.bands or range(grid.spec.colours)
     lists = (
         meta.names and meta.names.channels,

@@ -10,7 +10,7 @@ from poolconv.deferred import Array, np
 from poolconv.engine.graph import Context, Step, from_frames, with_node
 from poolconv.engine.ops import RowOp, Strip
 from poolconv.errors import DataError, counted
-from poolconv.model.axes import Axes
+from poolconv.model.axes import meeting
 from poolconv.model.blocks import cast, copy_into, empty_planes, stacked, unstacked
 from poolconv.model.grid import Grid
 from poolconv.model.metadata import Meta, Position
@@ -45,7 +45,7 @@ def joined(operands: Sequence[Named], context: Context, plan: Plan) -> Grid:
     """The first grid gives the result its metadata and its alpha, as far as they apply at the full size."""
     grids = [each.grid for each in operands]
     longest = max(operands, key=lambda each: len(each.grid.frames))
-    picks = [_picks(each, longest) for each in operands]
+    picks = [_picks(each, longest, context) for each in operands]
     node = from_frames(grids, picks, context, lambda *specs: _op(operands, specs, plan))
     first = grids[0]._replace(streams=any(grid.streams for grid in grids), largest=max(grid.largest for grid in grids))
     for each in operands[1:]:
@@ -67,24 +67,15 @@ def beside_input(branch: Step, plan: Plan) -> Step:
     )
 
 
-def _picks(operand: Named, longest: Named) -> Sequence[int]:
-    """The operand's frame for each of the result's. Axes meet by name, and one without a name meets the last."""
-    count, own = len(longest.grid.frames), len(operand.grid.frames)
-    axes, due = (tuple(axis for axis in each.grid.axes if axis.length > 1) for each in (operand, longest))
-    if own == 1:
-        return [0] * count
-    if own == count and (min(len(axes), len(due)) == 1 or _shape(axes) == _shape(due)):
-        return range(count)
-    lengths = _shape(axes) if axes[0].name else [(due[-1].name, own)]
-    if not set(lengths) <= set(_shape(due)):
+def _picks(operand: Named, longest: Named, context: Context) -> Sequence[int]:
+    """The operand's frame for each of the result's."""
+    picks = meeting(operand.grid.axes, longest.grid.axes)
+    if picks is None:
         raise mismatch("frames", longest, operand, "project pools frames, and --frame picks some")
-    places = dict(zip((axis.name for axis in due), np.indices([axis.length for axis in due]), strict=True))
-    numbers = np.ravel_multi_index([places[name] for name, _ in lengths], [length for _, length in lengths])
-    return np.ravel(numbers).tolist()
-
-
-def _shape(axes: Axes) -> list[tuple[str, int]]:
-    return [(axis.name, axis.length) for axis in axes]
+    own, due = ({axis.name for axis in each.grid.axes if axis.length > 1} - {""} for each in (operand, longest))
+    if own and due and not own <= due:
+        context.note(f"the frames of {operand.name} run along {min(own)}, and were paired with frames along {min(due)}")
+    return picks
 
 
 def _op(operands: Sequence[Named], specs: Sequence[Spec], plan: Plan) -> RowOp:
@@ -146,7 +137,7 @@ def _metadata(operands: Sequence[Named], result: Spec) -> Meta:
     found = {name: position for name, position in placed if position}
     _check_positions(found, result)
     if found and not meta.position and result.place.located:
-        # A position describes the input, so the stages so far are taken back out of it.
+        # Meta holds the position before any stage, and this one is the result's, so the strides and shifts are undone.
         position = next(iter(found.values()))
         back = (Track(-track.edge / track.step, 1 / track.step) for track in (result.place.rows, result.place.cols))
         meta = meta._replace(position=position._replace(geo=position.geo.moved(*back)))

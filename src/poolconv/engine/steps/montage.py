@@ -22,9 +22,11 @@ def tiled(columns: int | None, gap: int) -> Step:
     def step(grid: Grid, context: Context) -> Grid:
         given, frames = alike(grid, "a montage needs them alike"), len(grid.frames)
         in_colour = frames > 1 and given.colours == 3 and bool(given.white)
-        colours, a_frame = (3, 1) if in_colour else (1, given.colours)
-        count = frames * a_frame
-        across = min(columns or (a_frame if frames > 1 < a_frame else math.ceil(math.sqrt(count))), count)
+        colours, tiles_a_frame = (3, 1) if in_colour else (1, given.colours)
+        count = frames * tiles_a_frame
+        across = min(
+            columns or (tiles_a_frame if min(frames, tiles_a_frame) > 1 else math.ceil(math.sqrt(count))), count
+        )
         down, height, width = -(-count // across), given.rows + gap, given.cols + gap
         has_gaps = count < down * across or (gap > 0 and count > 1)
         result = given.including(math.nan) if has_gaps else given
@@ -42,8 +44,8 @@ def tiled(columns: int | None, gap: int) -> Step:
                 sheet[..., :colours], sheet[..., colours:] = np.nan, 0
             for number, frame in enumerate(opened):
                 values = all_values(frame)
-                for channel in range(a_frame):
-                    row, column = divmod(number * a_frame + channel, across)
+                for channel in range(tiles_a_frame):
+                    row, column = divmod(number * tiles_a_frame + channel, across)
                     tile = sheet[row * height :, column * width :][: given.rows, : given.cols]
                     with blame(context.stage):
                         copy_into(tile[..., :colours], values[..., channel : channel + colours])

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from poolconv.deferred import Array
 from poolconv.engine.graph import Context, Step, each_frame, whole_frame
 from poolconv.engine.ops import RowOp, Strip, WholeOp
+from poolconv.errors import blame
 from poolconv.model.blocks import cast, place_for, planar, stack_channels, stacked, unstacked
 from poolconv.model.grid import Rows
 from poolconv.model.spec import Spec
@@ -42,7 +43,12 @@ def measured(
 
         def then(values: Array) -> Rows:
             compute = measure(values, given)
-            return lambda start, stop: _apply(compute, values[start:stop], given, result)
+
+            def rows(start: int, stop: int) -> Array:
+                with blame(context.stage):
+                    return _apply(compute, values[start:stop], given, result)
+
+            return rows
 
         def for_batch(blocks: Sequence[Array], strip: Strip) -> Array:
             def compute(batch: Array) -> Array:
