@@ -365,3 +365,11 @@ def test_a_name_without_a_number_is_stacked_first():
         Path(f"scans/{name}.dat").write_text(f"{value}\n")
     run("scans", "--stack", "-o", "all.npy")
     assert np.load("all.npy").ravel().tolist() == [0, 1, 2]
+
+
+def test_each_of_a_file_s_notes_is_told_once():
+    Path("in").mkdir()
+    for name in "ab":
+        Image.new("RGB", (4, 4)).save(f"in/{name}.png")
+    said = run("in", "threshold:0.5", "-o", "out/").err
+    assert (said.count("put gray first"), said.count("threshold:50%"), said.count("1 other file")) == (1, 1, 2)

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import rasterio
+import rasterio.shutil
 import tifffile
 from helpers import TYPES, assert_same, convert, peak_memory, random_values, run, strips_of
 from hypothesis import given
@@ -310,11 +311,19 @@ def test_positions():
     save_map("moved.tif", left=10)
     save_map("zone.tif", crs="EPSG:32634")
     save_map("cell.tif", left=999, size=1)
+    save_map("custom.tif", crs="+proj=laea +lat_0=10 +lon_0=20 +ellps=WGS84")
+    for name in ("a", "zone", "custom"):
+        rasterio.shutil.copy(f"{name}.tif", f"{name}.asc", "AAIGrid")
+    convert("custom.tif", "out.tif", "add:@custom.asc")
     np.save("plain.npy", np.ones((4, 4)))
-    for other, mention in (("moved.tif", "different places"), ("zone.tif", "32634")):
+    for other, mention in (
+        ("moved.tif", "different places"),
+        *((name, "different coordinate systems") for name in ("zone.tif", "zone.asc", "custom.tif")),
+    ):
         with pytest.raises(DataError, match=mention):
             convert("a.tif", "out.tif", f"add:@{other}")
     for source, stages in [
+        ("a.tif", "add:@a.asc"),
         ("a.tif", "add:@cell.tif"),
         ("cell.tif", "add:@a.tif"),
         ("plain.npy", "add:@a.tif"),
@@ -438,3 +447,10 @@ def test_whole_numbers_of_unknown_size_stay_exact():
 
 def test_apply_takes_frame():
     assert apply(np.arange(3.0).reshape(3, 1, 1, 1), "add:1", frame=2).tolist() == [[[2]]]
+
+
+def test_a_branch_may_need_a_palette_s_colours():
+    picture = Image.fromarray(random_values((4, 4, 3), "uint8")).quantize(5)
+    picture.save("a.png")
+    convert("a.png", "b.png", "as:a channel:2 use:a")
+    assert_same(np.asarray(Image.open("b.png").convert("RGB")), np.asarray(picture.convert("RGB")))

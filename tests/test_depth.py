@@ -211,3 +211,17 @@ def test_the_slice_spacing_follows_the_stride():
     with tifffile.TiffFile("b.tif") as file:
         assert (file.series[0].axes, file.imagej_metadata["spacing"]) == ("TZYX", 1)
         assert_same(file.asarray(), values.reshape(3, 2, 2, 3, 2, 4, 2).max((2, 4, 6)))
+
+
+@pytest.mark.parametrize("axes", ["TZYX", "ZTYX"])
+@pytest.mark.parametrize("form", ["dat", "json"])
+def test_time_and_depth_stay_apart_in_a_pipe(axes, form):
+    values = save_stack(axes)
+    piped = run("a.tif", "--to", form).stdout
+    run("project:max:axis=z", "-o", "b.npy", stdin=piped)
+    assert_same(np.load("b.npy")[:, 0], values.max(1))
+    run("-o", "b.tif", stdin=piped)
+    with tifffile.TiffFile("b.tif") as file:
+        assert_same(file.asarray(), values if file.series[0].axes == "TZYX" else values.swapaxes(0, 1))
+    assert "do not make" in run(stdin=piped.replace(b"z=4", b"z=5").replace(b'"z": 4', b'"z": 5'), status=1).err
+    assert "t and z axes" in convert("a.tif", "b.npy")[0]

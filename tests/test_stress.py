@@ -170,6 +170,11 @@ OVERSIZED = {
     "gaussian:5": (41, lambda cells: cells @ BELL @ BELL / BELL.sum() ** 2),
     "box:40": (40, lambda cells: cells.mean((2, 3))),
     "std:41": (41, lambda cells: cells.std((2, 3))),
+    "median:41": (41, lambda cells: np.median(cells, (2, 3))),
+    "median:40": (40, lambda cells: np.sort(cells.reshape(*cells.shape[:2], -1))[..., 800] + 0 * cells.sum((2, 3))),
+    "median:31:shape=disk": (31, lambda cells: np.median(cells[..., disk(31)], 2)),
+    "std:31:shape=disk": (31, lambda cells: cells[..., disk(31)].std(2)),
+    "box:31:shape=disk": (31, lambda cells: cells[..., disk(31)].mean(2)),
     "erode:40": (40, lambda cells: cells.min((2, 3))),
     "dilate:15:shape=disk": (15, lambda cells: cells[..., disk(15)].max(2)),
 }
@@ -197,6 +202,12 @@ def test_a_window_far_larger_than_the_grid(word, border, shape):
         ((3, 4), "avgpool:20000:pad=same", lambda x: x.sum(keepdims=True) / 20000**2),
         ((3, 3), "sumpool:20000:pad=19999", lambda x: np.add.reduceat(np.add.reduceat(x, [0, 1]), [0, 1], 1)),
         ((3, 4), "medianpool:20000:pad=same", lambda x: np.median(x, keepdims=True)),
+        ((3, 4), "median:4095:border=zero", lambda x: 0 * x),
+        (
+            (1, 1000000),
+            "resize:scale=1.5",
+            lambda x: ndimage.zoom(x, [1.5 if n > 1 else 1 for n in x.shape], order=1, mode="nearest", grid_mode=True),
+        ),
         ((3, 4), "dilate:4096:shape=disk", lambda x: np.full(x.shape, x.max())),
     ],
 )
@@ -255,3 +266,10 @@ def test_weights_that_cancel_make_no_wild_value(dtype):
     values[random_values((60, 60), "uint8", 1) < 180] = 0
     result = apply(values, "resize:width=170:method=lanczos", nodata=0, missing="skip")
     assert np.nanmin(result) >= -0.8 * 255 and np.nanmax(result) <= 1.8 * 255 + 1e-3
+
+
+def test_a_folded_median_skips_holes():
+    values = random_values((2, 3), float)
+    values[0, 1] = np.nan
+    expected = padded_reference(values, 21, "reflect", lambda cells: np.nanmedian(cells, (2, 3)))
+    assert_close(apply(values, "median:21", missing="fill"), expected, values)

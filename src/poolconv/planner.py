@@ -9,7 +9,7 @@ from typing import NamedTuple
 from poolconv.engine.graph import Context, Numbers, described
 from poolconv.engine.steps.intake import interpreted, without_index
 from poolconv.engine.steps.pointwise import pointwise
-from poolconv.errors import MisfitError, blame
+from poolconv.errors import DataError, MisfitError, blame
 from poolconv.model.grid import Grid
 from poolconv.model.metadata import NoData
 from poolconv.model.spec import Change, Spec
@@ -33,26 +33,26 @@ def plan(
     """The input as the stages see it, then the result of each stage. `after` may stand in for each in turn."""
     context = _context(inputs, settings)
     grid = after(_taken_in(inputs.source, settings, context))
-    # Stages see an ordinary channel. While there are as many, the last is stored as alpha again.
-    alpha_of = {spec.channels for spec in grid.specs if spec.alpha and settings.alpha == "data"}
+    # Under --alpha data, stages see one more ordinary channel. A result with as many gets the last as alpha again.
+    alpha_widths = {spec.channels for spec in grid.specs if spec.alpha and settings.alpha == "data"}
     yield grid
-    context.named[INPUT] = grid = _without_alpha(grid, context) if alpha_of else grid
+    context.named[INPUT] = grid = _without_alpha(grid, context) if alpha_widths else grid
     for name, operand in inputs.operands.items():
         with blame(name.removeprefix("@")):
             context.named[name] = _operand(name, operand, grid.spec, settings, context)
-    resizer = ""
+    last_to_resize = ""  # the stage to mention if a later window does not fit
     for number, call in enumerate(calls, 1):
         stage, size = label(number, call.word), grid.spec.shape[:2]
-        if grid.spec.dtype == "float16":  # it is a type to store in, and a file of it is widened too
+        if grid.spec.dtype == "float16":  # only `cast` gives this type, and loops do not compute in it
             grid = pointwise(lambda spec: (spec._replace(dtype=spec.work), lambda same: same))(grid, context)
         try:
             with blame(stage):
                 grid = after(call.step(grid, context._replace(stage=stage))._replace(notes=context.notes))
         except MisfitError as error:
-            error.hint = (f"{resizer} made it that size; " if resizer else "") + error.hint
+            error.hint = (f"{last_to_resize} made it that size; " if last_to_resize else "") + error.hint
             raise
-        resizer = resizer if grid.spec.shape[:2] == size else stage
-        yield described(lambda spec: _with_alpha(spec, alpha_of))(grid, context) if alpha_of else grid
+        last_to_resize = last_to_resize if grid.spec.shape[:2] == size else stage
+        yield described(lambda spec: _with_alpha(spec, alpha_widths))(grid, context) if alpha_widths else grid
 
 
 def result_of(inputs: Inputs, calls: Sequence[Call], settings: Settings) -> Grid:
@@ -65,7 +65,10 @@ def result_of(inputs: Inputs, calls: Sequence[Call], settings: Settings) -> Grid
     if any(spec.change > Change.MOVED for spec in result.specs) or len(result.specs) > 1:
         return result._replace(indices=None)
     numbered = inputs._replace(source=source._replace(frames=source.indices, indices=None))
-    *_, indices = plan(numbered, calls, settings._replace(alpha="coverage"))
+    try:
+        *_, indices = plan(numbered, calls, settings._replace(alpha="coverage"))
+    except DataError:  # a branch that the result does not use may need the colours
+        return result._replace(indices=None)
     if indices.spec.change > Change.MOVED:
         return result._replace(indices=None)
     colours = pointwise(lambda _: (result.spec, lambda block: palette.table.take(block[..., 0], 0, mode="clip")))

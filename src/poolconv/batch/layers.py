@@ -13,7 +13,8 @@ from poolconv.formats.decoding import byte_reader
 from poolconv.formats.losses import Loss, told
 from poolconv.model.axes import Axes, Axis
 from poolconv.model.blocks import cast
-from poolconv.model.grid import Frame, Grid
+from poolconv.model.frames import Frame
+from poolconv.model.grid import Grid
 from poolconv.model.metadata import Meta, NoData, Stack
 
 _FACTS = {

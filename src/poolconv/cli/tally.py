@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Iterable
 
@@ -17,6 +18,11 @@ _RANGE_ADVICE = {
     "clipped": "values were clipped in {files}; --range LO,HI gives all files one scale that holds them",
     "stretched": "values were stretched in {files}, each by its own range; --range LO,HI gives all files one scale",
 }
+
+
+def _subject(note: Note) -> str:
+    """Notes on one subject are told once for all files. They may differ in their numbers and in what they quote."""
+    return note.kind if note.kind in _RANGE_ADVICE else re.sub(r"\d[\d.,e+-]*|(?<!\w)'[^']*'", "", note.text)
 
 
 class Tally:
@@ -40,7 +46,7 @@ class Tally:
             self.differing += outcome.finding.differs
             self.read.update(outcome.read)
             self.written.add(outcome.written)
-            for kind, text in dict([*outcome.notes, *outcome.finding.notes]).items():
+            for kind, text in {_subject(note): note.text for note in (*outcome.notes, *outcome.finding.notes)}.items():
                 self.noted[kind] += 1
                 self.examples.setdefault(kind, f"{outcome.task.source}: {text}")
         skipped = self.statuses["skipped"]  # they take no time, and would flatter the rate

@@ -37,3 +37,13 @@ def _footprint(shape: str, axes: Sequence[tuple[int, Array]]) -> Array:
         for place, size, width in zip(places, sizes, widths, strict=True)
     )
     return last <= float(scale) ** 2 - sum(others)
+
+
+def repeats(shape: str, fit: Fit) -> Array | None:
+    """For a flat window that is far larger than the grid: how often it meets each cell of the narrowed one."""
+    if fit.border == "absent" or fit.depth.size > 1 or 4 * fit.narrowed().area > fit.area:
+        return None
+    cells = footprint(shape, fit)
+    if cells is None:
+        return np.outer(*(span.fold(np.ones(span.size, int), fit.border) for span in fit.spans))
+    return fit.fold(cells[0])

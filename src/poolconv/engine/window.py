@@ -73,6 +73,10 @@ class Fit(NamedTuple):
         narrow = Span.trimmed if self.border == "absent" else Span.folded
         return Fit(narrow(self.rows), narrow(self.cols), self.border, narrow(self.depth))
 
+    def fold(self, weights: Array) -> Array:
+        """A kernel for the narrowed window."""
+        return self.cols.fold(self.rows.fold(weights, self.border), self.border, axis=1)
+
     def frames_under(self, level: int) -> list[int]:
         """The frames under one window, by their place along the depth. Those outside the stack are padding."""
         low, high = self.depth.reach(level, level + 1)

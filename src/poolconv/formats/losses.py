@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from poolconv.formats.registry import Fact, Format
+from poolconv.model.axes import crossed
 from poolconv.model.grid import Grid
 
 REARRANGED = "a stage rearranged the cells"
@@ -50,6 +51,8 @@ def _carried(grid: Grid, format: Format, with_exif: bool) -> Iterator[_Carried]:
         yield _Carried(Fact.PIXEL_SIZE, name, size.after(spec), REARRANGED)
     if meta.stack.zero:
         yield _Carried(Fact.LABELS, "coordinates' origin", meta.stack.zero_after(spec), REARRANGED)
+    if crossed(grid.axes):
+        yield _Carried(Fact.AXES, "t and z axes")
     if spacing := meta.spacing:
         for name, step in (("slice spacing", spacing.z), ("time step", spacing.t)):
             if step:

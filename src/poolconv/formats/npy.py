@@ -12,8 +12,8 @@ from poolconv.formats.arrays import axis_order, four_axes, result_shape, usable_
 from poolconv.formats.decoding import byte_reader, cut_short, decoding, size_of
 from poolconv.formats.saving import Output
 from poolconv.model.blocks import packed, stacked, unstacked
-from poolconv.model.frames import ArrayFrames, Frames, as_frames
-from poolconv.model.grid import Frame, Grid
+from poolconv.model.frames import ArrayFrames, Frame, Frames, as_frames
+from poolconv.model.grid import Grid
 from poolconv.model.metadata import Meta, Origin
 from poolconv.model.spec import Spec, check_cells
 from poolconv.runtime.files import seekable

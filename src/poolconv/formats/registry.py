@@ -20,6 +20,7 @@ class Fact(Flag):
     GEO_KEYS = auto()
     WKT = auto()
     PIXEL_SIZE = auto()
+    AXES = auto()
     SPACING = auto()
     NAMES = auto()
     CALIBRATION = auto()
@@ -59,13 +60,13 @@ _PHOTO = Fact.PALETTE | Fact.COLOUR | Fact.EXIF
 
 # fmt: off
 _TABLE = (
-    Format("dat", ("dat",), "text.read", "text.write", frames=True),
-    Format("txt", ("txt",), "text.read", "text.write", frames=True),
+    Format("dat", ("dat",), "text.read", "text.write", frames=True, holds=Fact.AXES),
+    Format("txt", ("txt",), "text.read", "text.write", frames=True, holds=Fact.AXES),
     Format("csv", ("csv",), "text.read", "text.write", frames=True),
     Format("tsv", ("tsv",), "text.read", "text.write", frames=True),
     Format("asc", ("asc",), "text.read", "text.esri", holds=Fact.POSITION),
     Format("xyz", ("xyz",), "text.read", "text.points", holds=Fact.POSITION),
-    Format("json", ("json",), "text.read", "text.json_grid", frames=True),
+    Format("json", ("json",), "text.read", "text.json_grid", frames=True, holds=Fact.AXES),
     Format("npy", ("npy",), "npy", "npy", rb"\x93NUMPY", frames=True, streams=True),
     Format("fits", ("fits", "fit", "fts"), "fits", "fits", rb"SIMPLE  =", frames=True, streams=True, holds=Fact.CARDS),
     Format("png", ("png",), "png.read", "png.write", rb"\x89PNG", ("1", "8", "16"),

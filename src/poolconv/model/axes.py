@@ -56,3 +56,9 @@ def meeting(own: Axes, due: Axes) -> Sequence[int] | None:
         return None
     places = dict(zip(theirs, np.indices([length for _, length in theirs]), strict=True))
     return np.ravel(np.ravel_multi_index([places[axis] for axis in ours], [length for _, length in ours])).tolist()
+
+
+def crossed(axes: Axes) -> dict[str, int]:
+    """The length of each axis, if the frames run along more than one: then their order alone does not place them."""
+    lengths = {axis.name: axis.length for axis in axes if axis.length > 1}
+    return lengths if len(lengths) > 1 else {}

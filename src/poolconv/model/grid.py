@@ -7,11 +7,9 @@ from typing import NamedTuple
 
 from poolconv.errors import DataError, counted
 from poolconv.model.axes import Axes, Axis, sliced
-from poolconv.model.frames import Frame, Rows, as_frames, distinct, rows_of
+from poolconv.model.frames import Frame, as_frames, distinct
 from poolconv.model.metadata import Meta
 from poolconv.model.spec import Spec
-
-__all__ = ["Frame", "Grid", "Rows", "rows_of"]
 
 
 class Grid(NamedTuple):

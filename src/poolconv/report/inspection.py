@@ -36,7 +36,7 @@ class Inspection(NamedTuple):
             from poolconv.report.explain import explanation
 
             title = f"{printable(name)}:\n" if self.titled and not self.as_json else ""
-            return Finding(f"{title}{explanation(inputs, job, name, self.as_json)}\n")
+            return Finding(f"{title}{explanation(inputs, job, name, self.as_json)}\n", notes=tuple(remarks(result)))
         reports, notes, differs = [], [], False
         if self.screen:
             from poolconv.report.preview import preview

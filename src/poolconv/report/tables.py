@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from poolconv.deferred import DType
 from poolconv.errors import counted, printable
+from poolconv.model.axes import crossed
 from poolconv.model.grid import Grid
 
 
@@ -22,8 +23,8 @@ def shape_text(grid: Grid, size: str = "") -> str:
     if spec.colours > 1 or spec.alpha:
         parts.append(counted(spec.colours, "channel") + (" + alpha" if spec.alpha else ""))
     if len(grid.frames) > 1:
-        named = [f"{axis.length} {axis.name}" for axis in grid.axes if axis.length > 1]
-        parts.append(counted(len(grid.frames), "frame") + (f" ({' x '.join(named)})" if len(named) > 1 else ""))
+        named = [f"{length} {name}" for name, length in crossed(grid.axes).items()]
+        parts.append(counted(len(grid.frames), "frame") + (f" ({' x '.join(named)})" if named else ""))
     return ", ".join(parts)
 
 

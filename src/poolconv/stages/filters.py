@@ -12,7 +12,7 @@ from poolconv.engine.loops.bilateral import Bilateral
 from poolconv.engine.loops.correlate import Blur, Correlation, Magnitude, box_mean
 from poolconv.engine.loops.deviation import Deviation
 from poolconv.engine.loops.kernels import Separable
-from poolconv.engine.loops.ranks import Median
+from poolconv.engine.loops.ranks import median_filter
 from poolconv.engine.statistics import channel_ranges
 from poolconv.engine.steps.canny import canny_edges
 from poolconv.engine.steps.windowed import windowed
@@ -92,7 +92,7 @@ def median(size: Size = (3,), *, shape: Shape = "square", border: Border = "refl
 
     An even window gives the larger of the middle two, as in SciPy.
     """
-    return windowed(Window.centred(size, border), Median, upper=True, shape=shape)
+    return windowed(Window.centred(size, border), median_filter, shape=shape)
 
 
 @stage("std:1x2", "1 1 5 5", "0 0 2 0", known_as="variance stddev deviation")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import math
+from itertools import accumulate
 from typing import Annotated
 
 from poolconv.engine.graph import Context, Step, chain, described
@@ -191,6 +191,11 @@ def blurpool(size: Annotated[Sizes, sizes(SIDE), "the kernel"] = (3,), *, stride
 
     After Zhang (2019): a binomial kernel and a mirror border, padded by (N-1)//2 before and the rest after.
     """
-    down, across = ([math.comb(n - 1, k) / 2 ** (n - 1) for k in range(n)] for n in rows_and_cols(size))
+    down, across = map(_binomial, rows_and_cols(size))
     window = Window.centred(size, "mirror", mirrored=True)._replace(stride=stride)
     return windowed(window, Correlation, kernels=[Separable(down, across)])
+
+
+def _binomial(size: int) -> list[float]:
+    counts = accumulate(range(1, size), lambda count, k: count * (size - k) // k, initial=1)
+    return [count / (1 << size - 1) for count in counts]

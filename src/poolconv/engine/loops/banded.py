@@ -101,6 +101,8 @@ def _with_sign(sign: int, weights: Array) -> Array:
 def down_block(band: Band, frames: Array, finite: bool) -> Array:
     """`Band.down` for values that are indexed (frame, row, column, channel), in either memory order."""
     count, _, cols, channels = frames.shape
+    if cols * channels < 16 and len(band.firsts) > 1024:  # a product for every few short rows would be slow
+        return across_block(band, frames.swapaxes(1, 2), finite).swapaxes(1, 2)
     if is_interleaved(frames):
         return band.down(frames.reshape(count, -1, cols * channels), finite).reshape(count, -1, cols, channels)
     return band.down(planar(frames).transpose(0, 3, 1, 2), finite).transpose(0, 2, 3, 1)

@@ -29,7 +29,7 @@ class Bilateral(Loop):
         assert disk is not None
         self.takes = self.result.dtype if fit.rows.size <= LONGEST_CHAIN // 2 else np.dtype(np.float64)
         bell = np.exp(-(((np.arange(fit.rows.size) - fit.rows.before) / sigma) ** 2) / 2)
-        nearness = fit.cols.fold(fit.rows.fold(disk[0] * np.outer(bell, bell), fit.border), fit.border, axis=1)
+        nearness = fit.fold(disk[0] * np.outer(bell, bell))
         nearness = (nearness + nearness[::-1]) / 2  # folding may favour one of two ends that meet the same cell
         nearness = (nearness + nearness[:, ::-1]) / 2
         self.fit, self.footprint = fit.narrowed(), nearness[None] > 0

@@ -8,7 +8,7 @@ from functools import partial
 from itertools import product
 
 from poolconv.deferred import Array, cv2, np
-from poolconv.engine.footprints import footprint
+from poolconv.engine.footprints import repeats
 from poolconv.engine.loop import Loop, check_exact_sum
 from poolconv.engine.loops.kernels import (
     PRODUCTS_FROM,
@@ -165,7 +165,7 @@ def _folded(kernel: Array | Separable, fit: Fit) -> Array | Separable:
         return Separable(
             *(span.fold(np.asarray(part), fit.border) for span, part in zip(fit.spans, kernel, strict=True))
         )
-    return fit.cols.fold(fit.rows.fold(kernel, fit.border), fit.border, axis=1)
+    return fit.fold(kernel)
 
 
 class Blur(Correlation):
@@ -182,15 +182,17 @@ class Blur(Correlation):
 
 def box_mean(spec: Spec, fit: Fit, shape: str = "square") -> Loop:
     """A window that is far larger than the grid is quicker as a few weights."""
-    fits = fit.narrowed() == fit
     if shape == "square":
         weights: list[list[float]] = [[1 / fit.depth.size] * fit.depth.size, *([1.0] * size for size in fit.size)]
-        return Total(spec, fit, mean=True) if fits else Blur(spec, fit, weights, divide=math.prod(fit.size))
-    cells = footprint(shape, fit)
-    if fits or cells is None or len(cells) > 1:
+        return (
+            Total(spec, fit, mean=True)
+            if fit.narrowed() == fit
+            else Blur(spec, fit, weights, divide=math.prod(fit.size))
+        )
+    counts = repeats(shape, fit)
+    if counts is None:
         return ShapedMean(spec, fit, shape)
-    counts = np.asarray(_folded(cells[0], fit), float)
-    loop = Correlation(spec, fit.narrowed(), [counts], divide=counts.sum())
+    loop = Correlation(spec, fit.narrowed(), [counts.astype(float)], divide=float(counts.sum()))
     loop.footprint = counts[None] > 0
     return loop
 

@@ -8,7 +8,7 @@ from functools import partial, reduce
 from typing import Any
 
 from poolconv.deferred import Array, cv2, np
-from poolconv.engine.footprints import footprint
+from poolconv.engine.footprints import footprint, repeats
 from poolconv.engine.loop import Loop
 from poolconv.engine.loops.kernels import added_up
 from poolconv.engine.loops.sliding import LONGEST_CHAIN, runs_under, slide
@@ -25,16 +25,20 @@ class Deviation(Loop):
 
     def __init__(self, spec: Spec, fit: Fit, shape: str = "square") -> None:
         super().__init__(spec, fit)
-        self.footprint = footprint(shape, fit)
+        # For a window that is folded onto a small grid: how often each cell counts, in a shape or along each axis.
+        self.counts = None if shape == "square" else repeats(shape, fit)
+        self.footprint = footprint(shape, fit) if self.counts is None else self.counts[None] > 0
         self.result = deviations(spec)
-        self.repeats: list[Array | None] = [None, None]  # how often each cell of a folded window counts
-        if fit.border != "absent" and shape == "square":
+        self.axis_counts: list[Array | None] = [None, None]
+        if self.counts is not None:
+            self.fit = fit.narrowed()
+        elif fit.border != "absent" and shape == "square":
             self.fit = fit.narrowed()._replace(depth=fit.depth)
-            self.repeats = [
+            self.axis_counts = [
                 None if span.folded() is span else span.fold(np.ones(span.size), fit.border) for span in fit.spans
             ]
         chain = fit.depth.size * (1 if shape == "square" else fit.rows.size)
-        short = chain <= LONGEST_CHAIN and all(each is None for each in self.repeats)
+        short = chain <= LONGEST_CHAIN and all(each is None for each in self.axis_counts)
         # The square of a float32 need not fit in one.
         self.takes = spec.work if spec.bounds and short else np.dtype(np.float64)
         # Where all sums of squares are exact, the textbook formula loses nothing, and running sums may give them.
@@ -49,6 +53,13 @@ class Deviation(Loop):
         )
 
     def deep(self, blocks: Sequence[Array]) -> Array:
+        if self.counts is not None:
+            cells, (rows, cols) = Moments.of(blocks[0]), np.subtract(blocks[0].shape[:2], self.fit.size) + 1
+            places = np.argwhere(self.counts).tolist()
+            counted = (
+                cells[row : row + rows, col : col + cols].repeated(float(self.counts[row, col])) for row, col in places
+            )
+            return reduce(Moments.merge, counted).deviation()
         if self.footprint is not None:
             runs = runs_under([Moments.of(block) for block in blocks], blocks[0].shape, self.footprint, Moments.merge)
             return reduce(Moments.merge, runs).deviation()
@@ -63,14 +74,14 @@ class Deviation(Loop):
             squares -= sums * sums
             return np.sqrt(squares.astype(self.result.dtype)) / self.fit.area
         moments = reduce(Moments.merge, map(Moments.of, blocks))
-        for axis, (span, repeats) in enumerate(zip(self.fit.spans, self.repeats, strict=True)):
+        for axis, (span, counts) in enumerate(zip(self.fit.spans, self.axis_counts, strict=True)):
             length = blocks[0].shape[axis]
-            if repeats is None:
+            if counts is None:
                 moments = slide(moments, length, axis, span, Moments.merge)
             else:
                 taps = ((slice(None),) * axis + (slice(tap, tap + length - span.size + 1),) for tap in range(span.size))
                 parts = [
-                    moments[tap].repeated(count) for tap, count in zip(taps, repeats.tolist(), strict=True) if count
+                    moments[tap].repeated(count) for tap, count in zip(taps, counts.tolist(), strict=True) if count
                 ]
                 moments = reduce(Moments.merge, parts)
         return moments.deviation()

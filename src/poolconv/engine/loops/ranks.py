@@ -8,7 +8,7 @@ from itertools import product
 from typing import Any
 
 from poolconv.deferred import Array, cv2, np
-from poolconv.engine.footprints import footprint
+from poolconv.engine.footprints import footprint, repeats
 from poolconv.engine.loop import Loop
 from poolconv.engine.loops.reducers import is_wide_integer
 from poolconv.engine.window import Fit
@@ -169,3 +169,26 @@ class PixelMode(Mode):
         if np.isnan(winners).any():
             pixels = np.append(pixels, np.full((1, frames.shape[-1]), np.nan, pixels.dtype), axis=0)
         return pixels[np.nan_to_num(winners, nan=-1).astype(int)]
+
+
+class _CountedMedian(_Ranked):
+    """SciPy's median for a window that is folded onto a small grid, where each cell counts so many times."""
+
+    def __init__(self, spec: Spec, fit: Fit, counts: Array) -> None:
+        super().__init__(spec, fit.narrowed())
+        self.footprint, self.counts = counts[None] > 0, counts[counts > 0]
+        self.upper = counts.sum() % 2 == 0
+        self.result = spec.averaged() if spec.gaps else self.result
+
+    def choose(self, cells: Array, gaps: bool) -> Array:
+        order = cells.argsort(axis=1)
+        cells = np.take_along_axis(cells, order, axis=1)
+        below = np.cumsum(self.counts[order] * ~np.isnan(cells), axis=1)
+        ranks = (below[:, -1:] - 1) // 2, below[:, -1:] // 2
+        low, high = (cells[np.arange(len(cells)), (below > rank).argmax(axis=1)] for rank in ranks)
+        return high if self.upper or not gaps else low / 2 + high / 2
+
+
+def median_filter(spec: Spec, fit: Fit, shape: str) -> Loop:
+    counts = repeats(shape, fit)
+    return Median(spec, fit, upper=True, shape=shape) if counts is None else _CountedMedian(spec, fit, counts)

@@ -146,6 +146,8 @@ def _metadata(operands: Sequence[Named], result: Spec) -> Meta:
 
 def _check_positions(found: Mapping[str, Position], result: Spec) -> None:
     for name, position in list(found.items())[1:]:
+        from poolconv.formats.sidecars.crs import are_known_to_differ
+
         first_name, first = next(iter(found.items()))
         one, other = first.geo, position.geo
         cell = min(math.hypot(one.x_col, one.y_col), math.hypot(one.x_row, one.y_row))
@@ -153,9 +155,9 @@ def _check_positions(found: Mapping[str, Position], result: Spec) -> None:
             (one.shifted(*corner), other.shifted(*corner)) for corner in ((0, 0), (result.rows, 0), (0, result.cols))
         ]
         apart = max(math.hypot(ours.x0 - theirs.x0, ours.y0 - theirs.y0) for ours, theirs in corners)
-        if len({_epsg(first), _epsg(position)} - {None}) > 1:
+        if are_known_to_differ(first, position):
             raise DataError(
-                f"{first_name} is placed in EPSG:{_epsg(first)}, but {name} in EPSG:{_epsg(position)}",
+                f"{first_name} and {name} are placed in different coordinate systems",
                 "bring them onto one grid first, for example with gdalwarp",
             )
         if apart > _SAME_PLACE * cell:
@@ -165,11 +167,3 @@ def _check_positions(found: Mapping[str, Position], result: Spec) -> None:
                 f"but {name} at {next(where)}",
                 "crop them to one area, or bring them onto one grid with gdalwarp; shift moves cells in place",
             )
-
-
-def _epsg(position: Position) -> int | None:
-    """The coordinate system's code, where GeoTIFF's keys give one: the projection's, or else the datum's."""
-    directory = tuple(dict(position.keys).get(34735, ()))
-    keys = dict(zip(directory[4::4], directory[7::4], strict=False))
-    code = keys.get(3072, keys.get(2048))
-    return code if code != 32767 else None  # which stands for "defined by other keys"

@@ -9,7 +9,7 @@ from poolconv.engine.graph import Context, Step, each_frame, whole_frame
 from poolconv.engine.ops import RowOp, Strip, WholeOp
 from poolconv.errors import blame
 from poolconv.model.blocks import cast, place_for, planar, stack_channels, stacked, unstacked
-from poolconv.model.grid import Rows
+from poolconv.model.frames import Rows
 from poolconv.model.spec import Spec
 
 Compute = Callable[[Array], Array]

@@ -21,7 +21,7 @@ from poolconv.engine.sliding_window import MakeLoop, Sliding
 from poolconv.engine.steps.windowed import alike, along_frames
 from poolconv.engine.window import AS_FRAMES, Window
 from poolconv.errors import DataError, blame
-from poolconv.model.axes import Axes, Axis, lines_along
+from poolconv.model.axes import Axes, Axis, crossed, lines_along
 from poolconv.model.blocks import cast, empty_like, planar, stack_channels
 from poolconv.model.frames import Frame, Rows, rows_of
 from poolconv.model.grid import Grid
@@ -81,7 +81,7 @@ def _chosen(grid: Grid, name: str | None) -> tuple[Axes, int]:
     long = [axis.name for axis in grid.axes if axis.length > 1]
     if name in names:
         return grid.axes, names.index(name)
-    if name is None and len(long) > 1:
+    if name is None and crossed(grid.axes):
         raise DataError(
             f"the frames run along {' and '.join(f'{axis.name} ({axis.length})' for axis in grid.axes)}",
             "say which to pool with axis=z or axis=t, or both with axis=all",

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from functools import cache, cached_property, lru_cache
+from functools import lru_cache
 
 from poolconv.deferred import Array, DType, np
 from poolconv.engine.graph import Context, Step, each_frame, node_of
@@ -33,6 +33,7 @@ METHODS: dict[str, tuple[float, Callable[[Array], Array]]] = {
 _LONGEST_FLOAT32_SUM = 256  # taps; a longer one would drift past 1e-5
 # How much shrinking the decoder must leave, for its box filter's aliasing to stay 40 dB down even on a zone plate.
 _LEFT_AFTER_HALVING, _LEFT_AFTER_MORE = 3.4, 2.7
+_MOST_COLUMNS = 1 << 16
 _LARGEST_OVERSHOOT = 0.8  # of the value range, from negative lobes along both axes
 
 
@@ -47,15 +48,20 @@ class _Taps:
         self.radius = METHODS[method][0] * max(self.scale, 1) if length != results else 0
         self.extent = min(max(math.ceil(2 * self.radius), 1), cells)
 
-    @cached_property
-    def table(self) -> tuple[Array, Array]:
-        """Each result's first cell, and its weights from there on."""
-        doubled = (2 * np.arange(self.results) + 1) * self.length  # whole numbers keep ties exact
+    def _placed(self, results: Array) -> tuple[Array, Array]:
+        """Each result's first cell, and its centre."""
+        doubled = (2 * results + 1) * self.length  # whole numbers keep ties exact
+        centres = (doubled / (2 * self.results) - self.track.edge) / self.track.step
         if not self.radius:
-            return doubled // (2 * self.results), np.ones((self.results, 1))
+            return doubled // (2 * self.results), centres
+        return np.floor(centres - self.radius + 0.5).astype(int).clip(0, self.cells - self.extent), centres
+
+    def table(self, start: int, stop: int) -> tuple[Array, Array]:
+        """Each result's first cell, and its weights from there on."""
+        firsts, centres = self._placed(np.arange(start, stop))
+        if not self.radius:
+            return firsts, np.ones((len(firsts), 1))
         edge, step, _ = self.track
-        centres = (doubled / (2 * self.results) - edge) / step
-        firsts = np.floor(centres - self.radius + 0.5).astype(int).clip(0, self.cells - self.extent)
         radius, weigh = METHODS[self.method]
         # A shrunk frame's outermost cell may lie partly beyond the picture, and counts only for the part within.
         borders = (firsts[:, None] + np.arange(self.extent + 1.0)).clip(-edge / step, (self.length - edge) / step)
@@ -68,12 +74,12 @@ class _Taps:
 
     def band(self, strip: Strip, dtype: DType) -> Band:
         """For a block that starts at the first cell that the strip needs; a batch has all rows."""
-        firsts, weights = (part[strip.start : strip.stop] for part in self.table)
+        firsts, weights = self.table(strip.start, strip.stop)
         return Band(firsts - (firsts[0] if strip.frames == 1 else 0), weights, dtype)
 
     def needs(self, start: int, stop: int) -> Pair:
-        firsts = self.table[0]
-        return int(firsts[start]), int(firsts[stop - 1]) + self.extent
+        first, last = self._placed(np.array([start, stop - 1]))[0].tolist()
+        return first, last + self.extent
 
 
 class _Resampling(Gather):
@@ -137,7 +143,9 @@ def _op(given: Spec, size: Pair, method: str, missing: str, cells: Pair, lying: 
     rows = _Taps(given.rows, size[0], method, cells[0], lying.rows)
     cols = _Taps(given.cols, size[1], method, cells[1], lying.cols)
     dtype = np.dtype(np.float64) if max(rows.extent, cols.extent) > _LONGEST_FLOAT32_SUM else given.work
-    across = cache(lambda: Band(*cols.table, dtype))
+    # The weights for a very long row would take many times its own memory, so it is made in pieces.
+    pieces = [(left, min(left + _MOST_COLUMNS, size[1])) for left in range(0, size[1], _MOST_COLUMNS)]
+    across = lru_cache(2)(lambda piece: cols.band(Strip(*piece), dtype))
     bounds = given.bounds
     if bounds and method in ("cubic", "lanczos"):
         overshoot = (bounds[1] - bounds[0]) * _LARGEST_OVERSHOOT
@@ -150,8 +158,12 @@ def _op(given: Spec, size: Pair, method: str, missing: str, cells: Pair, lying: 
     result = result._replace(rows=size[0], cols=size[1], place=place)
 
     def apply(blocks: Sequence[Array], strip: Strip) -> Array:
+        parts = [resample(blocks[0][:, slice(*cols.needs(*piece))], strip, across(piece)) for piece in pieces]
+        return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=1)
+
+    def resample(block: Array, strip: Strip, columns: Band) -> Array:
         finite = bool(given.bounds and not given.gaps)
-        gather = _Resampling(rows.band(strip, dtype), across(), blocks[0], strip.frames, finite)
+        gather = _Resampling(rows.band(strip, dtype), columns, block, strip.frames, finite)
         if method == "nearest":
             return gather.picked()
         values = combine(gather, given, result, missing)
@@ -161,4 +173,5 @@ def _op(given: Spec, size: Pair, method: str, missing: str, cells: Pair, lying: 
             np.clip(colours, *(bounds or gather.reach(given.colours)), out=colours)
         return values
 
-    return RowOp(result, apply, rows.needs, rows.scale, rows.extent, skims=True)
+    room = 1 + 64 / (cells[1] * given.channels * rows.scale)  # a row's weights count for much where it is short
+    return RowOp(result, apply, rows.needs, rows.scale, rows.extent, room, skims=True)

@@ -8,7 +8,8 @@ from poolconv.deferred import Array, DType, cv2, np, opencv_is_loaded
 from poolconv.errors import DataError, counted
 from poolconv.formats.saving import Note, Output
 from poolconv.model.blocks import all_whole, finite_range, has_missing, packed, planar, stack_channels, through_opencv
-from poolconv.model.grid import Frame, Grid
+from poolconv.model.frames import Frame
+from poolconv.model.grid import Grid
 from poolconv.model.spec import Bounds, Change, Spec
 from poolconv.runtime.strips import collect, map_strips
 from poolconv.value_kinds import show_number

@@ -16,7 +16,8 @@ from poolconv.formats.picture.palettes import as_shown, storable
 from poolconv.formats.png.chunks import PAETH_FILTER, SIGNATURE, SUB_FILTER, ZLIB_HEADER, chunk, ending, joined_adler
 from poolconv.formats.png.tags import meta_chunks
 from poolconv.formats.saving import Output
-from poolconv.model.grid import Frame, Grid
+from poolconv.model.frames import Frame
+from poolconv.model.grid import Grid
 from poolconv.model.metadata import Palette
 from poolconv.model.spec import Spec
 from poolconv.runtime.strips import map_strips, strip_height

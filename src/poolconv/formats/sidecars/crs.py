@@ -8,9 +8,11 @@ from __future__ import annotations
 import re
 from typing import Any, NamedTuple
 
+from poolconv.deferred import np
 from poolconv.model.metadata import KEY_DIRECTORY, GeoKey, Position
 
-_TEXTS = 34737  # GeoTIFF's tag
+_DOUBLES, _TEXTS = 34736, 34737  # GeoTIFF's tags
+_PROJECTION_KEYS = range(3078, 3097)
 _WEB_MERCATOR = 3857
 _WKT_1 = ("GEOGCS", "PROJCS", "LOCAL_CS")  # all that GDAL takes from a .prj
 
@@ -67,6 +69,28 @@ def as_keys(text: str) -> tuple[tuple[int, Any], ...]:
         return ()
     model, key = (1, GeoKey.PROJECTED) if kind.startswith("PROJC") else (2, GeoKey.GEOGRAPHIC)
     return ((KEY_DIRECTORY, (1, 1, 0, 3, GeoKey.MODEL, 0, 1, model, GeoKey.RASTER_TYPE, 0, 1, 1, key, 0, 1, code)),)
+
+
+def are_known_to_differ(one: Position, other: Position) -> bool:
+    """By their codes or, failing those, by their projections' angles and scales. Two notations for one system may
+    list more or fewer of these, but not other ones."""
+    codes = [_code_in(for_aux(each)) or each.epsg for each in (one, other)]
+    if all(codes):
+        return codes[0] != codes[1]
+    ours, theirs = _angles(one), _angles(other)
+    return not (ours <= theirs or theirs <= ours)
+
+
+def _angles(position: Position) -> set[float]:
+    tags = dict(position.keys)
+    directory, doubles = tuple(tags.get(KEY_DIRECTORY, ())), np.ravel(tags.get(_DOUBLES, ()))
+    entries = zip(directory[4::4], directory[5::4], directory[7::4], strict=False)
+    values = [
+        doubles[at] for key, tag, at in entries if key in _PROJECTION_KEYS and tag == _DOUBLES and at < len(doubles)
+    ]
+    text = _spelled_out(_code_in(for_aux(position))) or for_aux(position)
+    values += map(float, re.findall(r'PARAMETER\["[^"]*", ?(-?\d+\.?\d*)[,\]]', text))
+    return {round(float(value), 4) for value in values if abs(value) <= 180} - {0, 1}
 
 
 def _esri_text(position: Position) -> str:

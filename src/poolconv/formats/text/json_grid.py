@@ -15,6 +15,7 @@ from poolconv.formats.text import large_json
 from poolconv.formats.text.marks import STORED_LOOKS, Appearance
 from poolconv.formats.text.numerals import printed_rows, to_float
 from poolconv.formats.text.write import channel_strips
+from poolconv.model.axes import crossed
 from poolconv.model.grid import Grid
 from poolconv.model.spec import EXACT_FLOAT64, LARGEST_WHITE
 from poolconv.settings import Settings
@@ -60,7 +61,10 @@ def _grid(facts: dict[str, Any], values: Array, settings: Settings) -> Grid:
     look = facts.get("look", "plain")
     if look not in ("plain", *STORED_LOOKS):
         raise DataError(f"its look is {excerpt(repr(look))}, but must be {' or '.join(STORED_LOOKS)}")
-    grid = Appearance(white, facts.get("alpha") is True, look).grid(values, layout)
+    lengths = facts.get("stack")
+    grid = Appearance(white, facts.get("alpha") is True, look, lengths if isinstance(lengths, dict) else {}).grid(
+        values, layout
+    )
     # A picture has as many axes as it needs, whichever way it arrives.
     return grid if white is None else grid._replace(meta=grid.meta.with_origin(array_axes=2))
 
@@ -128,6 +132,8 @@ def write(grid: Grid, output: Output) -> None:
         facts["alpha"] = spec.alpha
     if spec.look in STORED_LOOKS:
         facts["look"] = spec.look
+    if lengths := crossed(grid.axes):
+        facts["stack"] = lengths
     lead = json.dumps(facts)[:-1].encode() + b', "data": ' + b"[" * len(shape)
     for frame in grid.frames:
         for strips in channel_strips(frame, output):

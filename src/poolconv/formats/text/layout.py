@@ -10,7 +10,6 @@ from poolconv.formats.text.lattice import lattice_size
 from poolconv.formats.text.marks import Appearance
 from poolconv.formats.text.table import Table
 from poolconv.model.grid import Grid
-from poolconv.model.metadata import Meta
 from poolconv.settings import Settings
 
 _AS_MATRIX = "--read matrix takes the rows as they stand"
@@ -30,8 +29,8 @@ def arrange(table: Table, appearance: Appearance, settings: Settings, is_own: bo
     elif layout == "blocks":
         grid = _as_blocks(table, appearance, settings)
     else:
-        grid = appearance.grid(shaped(table.exact(), table.blocks, settings.shape), "chw")._replace(meta=Meta())
-    return grid._replace(meta=grid.meta.assuming(*notes))
+        grid = appearance.grid(shaped(table.exact(), table.blocks, settings.shape), "chw")
+    return grid._replace(meta=grid.meta.with_origin(array_axes=2).assuming(*notes))
 
 
 def shaped(values: Array, blocks: tuple[int, int], shape: tuple[int, int] | None) -> Array:
@@ -84,7 +83,7 @@ def _as_blocks(table: Table, appearance: Appearance, settings: Settings) -> Grid
     ways = [gaps.sizes(splits) for splits in kinds if splits[1:-1].any()] or [np.array([values.size])]
     sizes = next((sizes for sizes in ways if (sizes == sizes[0]).all()), ways[0])
     if (sizes == sizes[0]).all():
-        return appearance.grid(shaped(values, (len(sizes), 1), settings.shape), "chw")._replace(meta=Meta())
+        return appearance.grid(shaped(values, (len(sizes), 1), settings.shape), "chw")
     # Unequal blocks are a mistake or an unfinished file, but --frame may pick equal ones among them.
     starts = (np.cumsum(sizes) - sizes) // values.shape[1]
     first, last = (settings.frame,) * 2 if isinstance(settings.frame, int) else settings.frame or (1, len(sizes))

@@ -2,41 +2,62 @@
 
 from __future__ import annotations
 
+import math
 import re
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from poolconv.deferred import Array
 from poolconv.errors import DataError, counted
 from poolconv.formats.arrays import from_array
 from poolconv.formats.text.numerals import to_float
+from poolconv.model.axes import Axis, crossed
 from poolconv.model.grid import Grid
-from poolconv.model.spec import LARGEST_WHITE, Look, Spec
+from poolconv.model.metadata import Stack
+from poolconv.model.spec import LARGEST_WHITE, Look
 from poolconv.value_kinds import show_number
 
 STORED_LOOKS: tuple[Look, ...] = ("signed", "off-scale")
 
-_OWN_LINE = r'(?m)^"?# poolconv(?: white=([^\s,;"]+))?( alpha)?(?: (signed|off-scale))?(?: matrix)?[ \t,;"]*$'
+_OWN_LINE = (
+    r'(?m)^"?# poolconv(?: white=([^\s,;"]+))?( alpha)?(?: (signed|off-scale))?'
+    r'((?: [tz]=\d{1,9}){2})?(?: matrix)?[ \t,;"]*$'
+)
 _HEADING = r'(?m)^"?# (?:frame (\d{1,9}) of (\d{1,9}), )?channel (\d{1,9}) of (\d{1,9})[ \t,;"]*$'
 
 
 class Appearance(NamedTuple):
-    """What makes numbers a picture."""
+    """What makes numbers a picture, or frames a stack in both time and depth."""
 
     white: float | None = None
     alpha: bool = False
     look: Look = "plain"
+    lengths: Mapping[str, object] = {}  # of t and z, the outer one first
 
     def grid(self, values: Array, layout: str | None) -> Grid:
-        return from_array(values, layout, self.white, self.alpha, look=self.look)
+        grid = from_array(values, layout, self.white, self.alpha, look=self.look)
+        if not self.lengths:
+            return grid
+        axes = tuple(Axis(name, length) for name, length in self.lengths.items() if type(length) is int and length > 0)
+        if {axis.name for axis in axes} != {"t", "z"} or math.prod(axis.length for axis in axes) != len(grid.frames):
+            raise DataError(
+                f"the lengths that it gives for t and z do not make its {counted(len(grid.frames), 'frame')}"
+            )
+        return grid._replace(
+            named_axes=axes,
+            meta=grid.meta._replace(stack=Stack("ome", rgb=self.white == 255 and grid.spec.colours == 3)),
+        )
 
 
-def picture_line(spec: Spec) -> str:
+def own_line(grid: Grid) -> str:
     """Empty for plain data."""
+    spec = grid.spec
     words = [f"white={show_number(spec.white)}"] if spec.white else []
     if spec.alpha:
         words.append("alpha")
     if words and spec.look in STORED_LOOKS:
         words.append(spec.look)
+    words += [f"{name}={length}" for name, length in crossed(grid.axes).items()]
     return f"# poolconv {' '.join(words)}\n" if words else ""
 
 
@@ -61,7 +82,8 @@ def read_appearance(above_rows: str) -> Appearance:
     white = to_float(found[1]) if found[1] else None
     if found[1] and not (white and 0 < white < LARGEST_WHITE):
         raise DataError(f"white={found[1]} in its first comment must be a number above 0")
-    return Appearance(white, bool(found[2]), next((look for look in STORED_LOOKS if look == found[3]), "plain"))
+    look: Look = next((look for look in STORED_LOOKS if look == found[3]), "plain")
+    return Appearance(white, bool(found[2]), look, {word[0]: int(word[2:]) for word in (found[4] or "").split()})
 
 
 class Headings:

@@ -9,14 +9,10 @@ from typing import NamedTuple, TextIO
 from poolconv.deferred import np
 from poolconv.errors import DataError, excerpt
 from poolconv.formats.text.cells import without_comment
-from poolconv.model.spec import check_cells
 
 # A small gzip file can unpack to any amount of nothing, so there is a limit to what may pass between two numbers.
 MOST_IDLE_LINES = 2_000_000
 MOST_IDLE_CHARACTERS = 128_000_000
-
-_MOST_CHARACTERS_A_CELL = 256  # in brackets, with indentation
-_OTHER_COMMAS, _OTHER_CHARACTERS = 1000, 32_000_000  # in the keys beside JSON's data
 
 _CHARACTERS = 1 << 17
 _LONGEST_WHOLE_LINE = 1 << 20
@@ -96,15 +92,3 @@ def _last_separator(text: str, separator: str | None) -> int:
     end = text.rfind(separator) if separator else max(text.rfind(" "), text.rfind("\t"))
     within_quotes = end > 0 and text.count('"', 0, end) % 2
     return _last_separator(text[: text.rfind('"', 0, end)], separator) if within_quotes else end
-
-
-def all_bracketed(runs: Iterator[Run], max_cells: int) -> list[str]:
-    """All of a text in brackets, whose cells are counted by the commas or spaces between them."""
-    texts, cells, characters = [], 0, 0
-    for run in runs:
-        texts.append(run.text)
-        cells, characters = cells + (run.text.count(",") or len(run.text.split())), characters + len(run.text)
-        check_cells(cells - _OTHER_COMMAS, max_cells, "so far, it")
-        if characters > _MOST_CHARACTERS_A_CELL * cells + _OTHER_CHARACTERS:
-            raise DataError(f"its first {characters:,} characters hold hardly any numbers")
-    return texts

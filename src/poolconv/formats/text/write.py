@@ -51,7 +51,7 @@ def position_or_index(grid: Grid, output: Output) -> Geo:
 def write(grid: Grid, output: Output) -> None:
     spec, frames = grid.uniform("a text grid needs them alike"), len(grid.frames)
     separator, settings = SEPARATORS[output.extension], output.settings
-    opening = marks.picture_line(spec) if separator == b" " and not settings.bare else ""
+    opening = marks.own_line(grid) if separator == b" " and not settings.bare else ""
     for frame_number, frame in enumerate(grid.frames, 1):
         for channel, strips in enumerate(channel_strips(frame, output), 1):
             comments, opening = opening + marks.heading(frame_number, frames, channel, spec.channels), ""

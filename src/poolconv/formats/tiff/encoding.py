@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from poolconv.deferred import Array, DType, np
 from poolconv.formats.picture.bits import packed_bits
 from poolconv.model.blocks import packed
-from poolconv.model.grid import Frame
+from poolconv.model.frames import Frame
 from poolconv.model.metadata import Origin
 from poolconv.runtime.strips import map_strips, strip_height
 from poolconv.runtime.threads import in_order

@@ -15,7 +15,8 @@ from poolconv.formats.tiff.container import wanted_kind, write_pages
 from poolconv.formats.tiff.describing import result_meta
 from poolconv.formats.tiff.encoding import Page
 from poolconv.formats.tiff.storage import TakenMarkError, needs_levels, storage_type, stored, stored_with_mask
-from poolconv.model.grid import Frame, Grid
+from poolconv.model.frames import Frame
+from poolconv.model.grid import Grid
 from poolconv.model.metadata import Meta, NoData
 from poolconv.model.spec import Spec
 from poolconv.runtime.files import seekable
