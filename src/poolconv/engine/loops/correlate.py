@@ -32,7 +32,7 @@ from poolconv.errors import DataError, counted
 from poolconv.model.blocks import planar, through_opencv
 from poolconv.model.spec import Change, Spec
 from poolconv.runtime.blas import serial_matrix_products
-from poolconv.runtime.strips import ONE_STRIP_BYTES
+from poolconv.runtime.strips import ONE_STRIP_BYTES, STRIP_BYTES
 
 _PATCH_BYTES = 1 << 20
 # OpenCV has a routine of its own for these two kernels, which is a third faster.
@@ -105,10 +105,9 @@ class Correlation(_Linear):
         self.sides = None if self.turned else side_border(fit)
         # A matrix product's last bit depends on its shape, so frames that may run in batches keep to direct sums.
         self.is_large = spec.rows * spec.row_bytes > ONE_STRIP_BYTES
-        self.terms = [self._term(kernel) for kernel in kernels]
         # OpenCV passes over zero weights, and the NaN or infinity under them.
         self.hides_nan = not any(kernel.shape == fit.size and has_no_zero(kernel, self.takes) for kernel in kernels)
-        self.hides_nan |= self.is_large and max(fit.size) >= min(PRODUCTS_FROM)
+        self.terms = [self._term(kernel) for kernel in kernels]
         self.zeros = None
         if layer and not spec.bounds and self.hides_nan:
             self.zeros = self._term((np.asarray(kernels[0]) == 0).astype(float))
@@ -145,7 +144,10 @@ class Correlation(_Linear):
 
     def _one_pass(self, weights: Array, axis: int) -> Term:
         stride = self.lying.spans[axis].stride
-        if len(weights) >= PRODUCTS_FROM[axis] and self.is_large:
+        # OpenCV also filters the rows that strips share, and those are many where one window's rows fill a strip.
+        window_bytes = len(weights) * self.lying.cols.length * self.spec.channels * self.takes.itemsize
+        if self.is_large and (len(weights) >= PRODUCTS_FROM or (axis == 0 and window_bytes > STRIP_BYTES // 2)):
+            self.hides_nan = True
             self.skims, self.wants_planes = self.skims or axis == 0, self.wants_planes or axis == 1
             return as_products(weights, axis, stride, finite=self.spec.bounds is not None)
         if axis:

@@ -17,7 +17,7 @@ from poolconv.model.blocks import cast, every_nth_column, valid_part
 # From 50 cells, cv2.filter2D may turn to an FFT, which is neither local nor exact.
 _DIRECT_AREA = 49
 TWO_PASSES_FROM = 9
-PRODUCTS_FROM = (13, 41)  # weights down and across, from which matrix products are faster
+PRODUCTS_FROM = 41  # weights, from which matrix products are faster
 
 Term = Callable[[Array], Array]
 
@@ -54,7 +54,7 @@ def side_border(fit: Fit) -> int | None:
     cols = fit.cols
     centred = fit.dense and cols.size % 2 and cols.before == cols.after == cols.size // 2
     name = {"reflect": "REFLECT", "mirror": "REFLECT_101", "nearest": "REPLICATE"}.get(fit.border)
-    return getattr(cv2, f"BORDER_{name}") if name and centred and cols.size < PRODUCTS_FROM[1] else None
+    return getattr(cv2, f"BORDER_{name}") if name and centred and cols.size < PRODUCTS_FROM else None
 
 
 def opencv_term(call: Callable[..., Array], shape: Sequence[int], sides: int | None) -> Term:
