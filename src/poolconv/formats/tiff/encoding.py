@@ -98,20 +98,21 @@ class Encoding(NamedTuple):
 
 
 def _bands(blocks: Iterable[Array], height: int, width: int) -> Iterator[Array]:
-    """Rows of tiles, filled up with zeros."""
+    """Rows of tiles, filled up with zeros. Each takes the memory of the one before."""
     band, filled = None, 0
     for block in blocks:
         _, cols, channels = block.shape
+        if band is None:
+            band = np.zeros((height, cols + -cols % width, channels), block.dtype)
         while len(block):
-            if band is None:
-                band, filled = np.zeros((height, cols + -cols % width, channels), block.dtype), 0
             part, block = block[: height - filled], block[height - filled :]
             band[filled : filled + len(part), :cols] = part
             filled += len(part)
             if filled == height:
                 yield band
-                band = None
-    if band is not None:
+                filled = 0
+    if band is not None and filled:
+        band[filled:] = 0
         yield band
 
 
