@@ -49,7 +49,7 @@ class Extreme(Loop):
     def deep(self, blocks: Sequence[Array]) -> Array:
         # OpenCV is faster at small windows, but loses NaN and infinity and has no wide integers.
         size = self.fit.size
-        if self.footprint is None and self.fit.dense and max(size) < 16 and blocks[0].dtype in ("u1", "u2", "i2"):
+        if self.footprint is None and self.fit.dense and max(size) < 40 and blocks[0].dtype in ("u1", "u2", "i2"):
             morph, square = cv2.dilate if self.merge is np.maximum else cv2.erode, np.ones(size, np.uint8)
             return valid_part(lambda part: morph(part, square), size, reduce(self.merge, blocks))
         return slide_extreme(blocks, self.fit, self.footprint, self.merge)
