@@ -114,7 +114,7 @@ def _op(operands: Sequence[Named], specs: Sequence[Spec], plan: Plan) -> RowOp:
             block[..., -1] = opacity if specs[alpha].full == result.full else opacity / specs[alpha].full * result.full
         return block
 
-    return RowOp(result, apply, room=0.5)  # one pass gains little from the cache, and more from fewer strips
+    return RowOp(result, apply)
 
 
 def _for_batch(block: Array, spec: Spec, height: int, frames: int) -> Array:
