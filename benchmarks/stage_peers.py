@@ -1,6 +1,8 @@
 """Each stage as other libraries compute it, on (rows, columns, channels): OpenCV first, then the rest. A peer
 returns None for a type that it cannot treat as poolconv does."""
 
+from functools import partial
+
 import cv2
 import numpy as np
 import torch
@@ -62,6 +64,14 @@ def mode(values, axis):
     return stats.mode(values.reshape(*values.shape[:3], -1), axis=-1).mode
 
 
+def pixel_mode(size, x):
+    """In a colour picture, whole pixels vote."""
+    if x.shape[2] == 1:
+        return blocks(mode, size)(x)
+    shifts = np.array([16, 8, 0], np.int32)
+    return (blocks(mode, size)((x @ (1 << shifts))[..., None]) >> shifts).astype(np.uint8)
+
+
 def pools(size):
     def opencv_max(function):
         return lambda x: function(x, np.ones((size, size), np.uint8), anchor=(0, 0))[::size, ::size].copy()
@@ -77,7 +87,7 @@ def pools(size):
     yield f"avgpool:{size}", (area, layer(functional.avg_pool2d, size), blocks(np.mean, size))
     yield f"sumpool:{size}", (None, layer(functional.avg_pool2d, size, divisor_override=1), blocks(np.sum, size))
     yield f"medianpool:{size}", (None, blocks(np.median, size))
-    yield f"modepool:{size}", (None, blocks(mode, size))
+    yield f"modepool:{size}", (None, partial(pixel_mode, size))
     yield f"stdpool:{size}", (None, blocks(np.std, size))
     yield f"lppool:{size}", (None, layer(functional.lp_pool2d, 2, size))
 

@@ -23,6 +23,10 @@ from poolconv.runtime.files import Identity, check_target, discard, identity, is
 DRAFT_PREFIX = ".poolconv-batch-"
 
 
+def _name_of(owner: Input | str) -> str:
+    return owner if isinstance(owner, str) else owner.path
+
+
 class Folder:
     def __init__(self, path: str, to: str | None, job: Job, overwrite: bool, resume: bool, suffix: str = "") -> None:
         self.suffix = suffix
@@ -63,12 +67,11 @@ class Folder:
             )
         self.permission = Permission(self.may_replace, protected)
         check_target(self.journal.path, True, protected)
-        owners = {self._place(os.path.join(self.path, NAME)): "the resume state"}
+        owners: dict[str, Input | str] = {self._place(os.path.join(self.path, NAME)): "the resume state"}
         if report:
             owners[self._place(report)] = "the report"
-        tasks = {}
-        for task in map(self.task, items):
-            source, target = task.source, task.target
+        for item in items:
+            source, target = item.path, self.task(item).target
             assert target
             extension = extension_of(target)
             if os.path.isdir(source):
@@ -77,23 +80,22 @@ class Folder:
                 raise DataError(
                     f"{source}: poolconv reads {extension} but does not write it", "pick a format with --to"
                 )
-            place = self._place(target)
-            if (owner := owners.setdefault(place, source)) is not source:
+            if (owner := owners.setdefault(self._place(target), item)) is not item:
                 raise DataError(
-                    f"{owner} and {source} would both be written to {target}",
+                    f"{_name_of(owner)} and {source} would both be written to {target}",
                     "names that differ only in letter case count as one; rename a file, or run them apart with --glob",
                 )
-            tasks[place] = task
             self._check_free(target, protected)
             self.folders.add(os.path.dirname(target))
         for folder in self.folders:
             while len(folder) > self.start:
                 if owner := owners.get(self._place(folder), ""):
-                    raise DataError(f"{owner} would be written to {folder}, which other results need as a folder")
+                    raise DataError(
+                        f"{_name_of(owner)} would be written to {folder}, which other results need as a folder"
+                    )
                 folder = os.path.dirname(folder)
         self.occupied = set(filter(may_hold_sidecars, self.folders))
-        outputs = dict.fromkeys(owners) | tasks
-        SidecarCheck(self.job, self.permission, self._place, outputs, self.occupied).run(self._done)
+        SidecarCheck(self.job, self.permission, self._place, self.task, owners, self.occupied).run(self._done)
 
     def _check_free(self, target: str, protected: Container[Identity | None]) -> None:
         if not os.path.lexists(target):

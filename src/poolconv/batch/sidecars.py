@@ -8,10 +8,11 @@ from __future__ import annotations
 
 import os
 from collections import Counter
-from collections.abc import Callable, Container, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
+from poolconv.batch.inputs import Input
 from poolconv.batch.work import Task, extension_for
 from poolconv.errors import DataError, PoolconvError
 from poolconv.formats.sidecars.names import binding_names
@@ -24,8 +25,9 @@ class SidecarCheck(NamedTuple):
     job: Job
     permission: Permission
     place: Callable[[str], str]
-    outputs: Mapping[str, Task | None]  # by place; the report and the journal have no task
-    occupied: Container[str]  # the folders that already hold sidecars
+    task: Callable[[Input], Task]
+    outputs: Mapping[str, Input | str]  # what each place is written for; the report and the journal have no input
+    occupied: Collection[str]  # the folders that already hold sidecars
 
     def run(self, is_done: Callable[[Task], object]) -> None:
         tasks = dict(self._with_neighbours())
@@ -48,10 +50,12 @@ class SidecarCheck(NamedTuple):
     def _with_neighbours(self) -> Iterator[tuple[str, Task]]:
         """The outputs that may have old sidecars beside them, or another output of a like name."""
         stems = Counter(map(_up_to_the_first_dot, self.outputs))
-        for place, task in self.outputs.items():
-            target = task and task.target
-            if task and target and (stems[_up_to_the_first_dot(place)] > 1 or os.path.dirname(target) in self.occupied):
-                yield target, task
+        for place, item in self.outputs.items():
+            has_namesake = stems[_up_to_the_first_dot(place)] > 1
+            if isinstance(item, Input) and (has_namesake or self.occupied):
+                task = self.task(item)
+                if task.target and (has_namesake or os.path.dirname(task.target) in self.occupied):
+                    yield task.target, task
 
     def _is_in_the_way(self, name: str, target: str) -> bool:
         return os.path.lexists(name) and why_untouchable(name, target, self.permission) is not None
