@@ -34,8 +34,12 @@ class Band:
         """The results to a matrix: no more than keeps most of it non-zero."""
         return int(min(max(self.taps / self.step, most // 4), most, len(self.firsts)))
 
-    def _matrices(self, results: Array) -> tuple[Array, Array]:
-        """For rows of result numbers: where each row's cells begin, and its matrix."""
+    def _matrices(self, size: int) -> tuple[Array, Array]:
+        """For each group of `size` results: where its cells begin, and its matrix. The last group is moved back to be
+        as large as the others. Where all results have the same weights, two matrices serve: the first and the last."""
+        count = len(self.firsts)
+        tops = np.minimum(np.arange(0, count, size), count - size)
+        results = (tops if len(self.weights) > 1 else tops[[0, -1]])[:, None] + np.arange(size)
         firsts = self.firsts[results]
         width = int((firsts[:, -1] - firsts[:, 0]).max()) + self.taps
         starts = np.minimum(firsts[:, 0], self.firsts[-1] + self.taps - width)
@@ -44,47 +48,54 @@ class Band:
         np.put_along_axis(matrices, places, self.weights[results % len(self.weights)], axis=2)
         return starts, matrices
 
-    def _groups(self, size: int) -> Array:
-        """The last group is moved back to be as large as the others."""
-        count = len(self.firsts)
-        return np.minimum(np.arange(0, count, size), count - size)[:, None] + np.arange(size)
-
-    def _down(self, values: Array, weigh: Callable[[Array], Array]) -> Array:
-        groups = self._groups(self._size(16))
-        result = np.empty((*values.shape[:-2], len(self.firsts), values.shape[-1]), self.dtype)
-        for (top, *_), start, matrix in zip(groups.tolist(), *self._matrices(groups), strict=True):
-            rows, cols = matrix.shape
-            np.matmul(weigh(matrix), values[..., start : start + cols, :], out=result[..., top : top + rows, :])
-        return result
+    @cached_property
+    def _for_down(self) -> tuple[Array, Array]:
+        return self._matrices(self._size(16))
 
     @cached_property
     def _for_across(self) -> tuple[Array, Array]:
-        groups = self._groups(self._size(32))
-        starts, matrices = self._matrices(groups if len(self.weights) > 1 else groups[[0, -1]])
+        starts, matrices = self._matrices(self._size(32))
         return starts, np.ascontiguousarray(matrices.swapaxes(1, 2))
+
+    def _whole_groups(self, starts: Array, size: int) -> tuple[Array | slice, slice | int]:
+        """Which windows of cells, and which matrices, make all but a last, partial group."""
+        whole, step = len(self.firsts) // size, max(round(self.step * size), 1)
+        if len(self.weights) > 1:
+            return starts[:whole], slice(whole)
+        return slice(starts[0], starts[0] + (whole - 1) * step + 1, step), 0
+
+    def _down(self, values: Array, weigh: Callable[[Array], Array]) -> Array:
+        starts, matrices = self._for_down
+        (size, width), count = matrices.shape[1:], len(self.firsts)
+        windows = np.lib.stride_tricks.sliding_window_view(values, width, axis=-2).swapaxes(-1, -2)
+        taken, factors = self._whole_groups(starts, size)
+        result = np.empty((*values.shape[:-2], count, values.shape[-1]), self.dtype)
+        grouped = result[..., : count - count % size, :].reshape(*values.shape[:-2], -1, size, values.shape[-1])
+        np.matmul(weigh(matrices[factors]), windows[..., taken, :, :], out=grouped)
+        if count % size:
+            np.matmul(weigh(matrices[-1]), windows[..., starts[-1], :, :], out=result[..., -size:, :])
+        return result
 
     def _across(self, values: Array, weigh: Callable[[Array], Array]) -> Array:
         starts, matrices = self._for_across
         (width, size), count = matrices.shape[1:], len(self.firsts)
-        windows, whole = np.lib.stride_tricks.sliding_window_view(values, width, axis=-1), count // size
-        if len(self.weights) > 1:
-            taken, factors = windows[..., starts[:whole], :], matrices[:whole]
-        else:
-            taken, factors = windows[..., starts[0] :: max(round(self.step * size), 1), :][..., :whole, :], matrices[0]
+        windows = np.lib.stride_tricks.sliding_window_view(values, width, axis=-1)
+        taken, factors = self._whole_groups(starts, size)
         result = np.empty((*values.shape[:-1], count), self.dtype)
-        grouped = result[..., : whole * size].reshape(*values.shape[:-1], whole, size)
-        np.matmul(taken.swapaxes(-2, -3), weigh(factors), out=grouped.swapaxes(-2, -3))
+        grouped = result[..., : count - count % size].reshape(*values.shape[:-1], -1, size)
+        np.matmul(windows[..., taken, :].swapaxes(-2, -3), weigh(matrices[factors]), out=grouped.swapaxes(-2, -3))
         if count % size:
             np.matmul(windows[..., starts[-1], :], weigh(matrices[-1]), out=result[..., -size:])
         return result
 
 
 def _local(product: Product, values: Array, finite: bool) -> Array:
-    """Zero times infinity or NaN is NaN, which would spoil a whole matrix's results. So such cells are left out, and
+    """Zero times infinity or NaN is NaN, which would spoil a whole matrix's results. Then such cells are left out, and
     further products find the results that they do reach."""
     with serial_matrix_products():
-        if finite or np.isfinite(values.max() - values.min()):
-            return product(values, np.asarray)
+        result = product(values, np.asarray)
+        if finite or np.isfinite(result).all():
+            return result
         result = product(np.where(np.isfinite(values), values, 0), np.asarray)
         for special in (np.nan, np.inf, -np.inf):
             cells = np.isnan(values) if special != special else values == special

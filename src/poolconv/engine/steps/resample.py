@@ -173,5 +173,6 @@ def _op(given: Spec, size: Pair, method: str, missing: str, cells: Pair, lying: 
             np.clip(colours, *(bounds or gather.reach(given.colours)), out=colours)
         return values
 
-    room = 1 + 64 / (cells[1] * given.channels * rows.scale)  # a row's weights count for much where it is short
+    # Each strip must work out its own weights, so strips are tall; but the weights count for much where rows are short.
+    room = 0.5 + 64 / (cells[1] * given.channels * rows.scale)
     return RowOp(result, apply, rows.needs, rows.scale, rows.extent, room, skims=True)
