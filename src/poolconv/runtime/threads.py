@@ -62,7 +62,7 @@ def in_background(work: Callable[[], None]) -> None:
 def _on_threads(compute: Callable[[Item], Result], items: Iterator[Item], threads: int) -> Iterator[Result]:
     from queue import SimpleQueue
 
-    room, turn = Semaphore(2 * threads + 2), Lock()
+    room, turn = Semaphore(2 * threads + 1), Lock()
     finished: SimpleQueue[tuple[int, Any, Exception | None]] = SimpleQueue()
     taken, stopped = 0, False
 
