@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from poolconv.errors import UsageError, excerpt
+from poolconv.errors import UsageError, excerpt, listed
 
 LARGEST_COUNT = 2**31 - 1
 
@@ -39,7 +39,7 @@ def show_number(value: float) -> str:
 
 
 def choice(*words: str) -> Kind:
-    allowed = f"{', '.join(words[:-1])} or {words[-1]}"
+    allowed = listed(words, "or")
     return Kind(lambda text: words[words.index(text.lower())], allowed, words=words)
 
 

@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection, Iterator
 from typing import NamedTuple
 
 from poolconv.cli.request import Request
+from poolconv.errors import listed
 from poolconv.formats.registry import EXTENSIONS, GZIP, Fact
 
 
@@ -100,6 +101,5 @@ def idle_options(request: Request, read: Collection[str], written: Collection[st
         if options and not need.is_met(run):
             left.difference_update(options)
             by_reason.setdefault(need.reason, []).extend(f"--{name.replace('_', '-')}" for name in options)
-    for reason, (*others, last) in by_reason.items():
-        subject = f"{', '.join(others)} and {last} have" if others else f"{last} has"
-        yield f"{subject} no effect here, since {reason}"
+    for reason, options in by_reason.items():
+        yield f"{listed(options)} {'have' if options[1:] else 'has'} no effect here, since {reason}"

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from poolconv.errors import listed
 from poolconv.formats.registry import Fact, Format
 from poolconv.model.axes import crossed
 from poolconv.model.grid import Grid
@@ -93,8 +94,7 @@ def told(lost: Iterable[Loss]) -> str:
     for what, why in dict.fromkeys(lost):
         by_reason.setdefault(why, []).append(what)
     clauses = []
-    for why, (*others, last) in by_reason.items():
-        names = f"{', '.join(others)} and {last}" if others else last
-        verb, pronoun = ("were", "them") if others or last.endswith(_PLURAL_ENDINGS) else ("was", "it")
-        clauses.append(f"the {names} {verb} dropped, since {why.replace('{it}', pronoun)}")
+    for why, names in by_reason.items():
+        verb, pronoun = ("were", "them") if names[1:] or names[0].endswith(_PLURAL_ENDINGS) else ("was", "it")
+        clauses.append(f"the {listed(names)} {verb} dropped, since {why.replace('{it}', pronoun)}")
     return "; ".join(clauses)
