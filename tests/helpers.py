@@ -3,7 +3,7 @@ import resource
 import subprocess
 import sys
 import tracemalloc
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from unittest import mock
 
@@ -39,6 +39,16 @@ def run(*args, stdin=b"", status=0, limits=None):
     assert result.returncode == status, result.err
     assert "Traceback" not in result.err and "unexpected" not in result.err, result.err
     return result
+
+
+def read_to_the_end(descriptor):
+    """One read of a terminal may give only part of what was written. Linux reports its end as an error."""
+    seen = b""
+    with suppress(OSError):
+        while data := os.read(descriptor, 65536):
+            seen += data
+    os.close(descriptor)
+    return seen
 
 
 def convert(source, target, stages="", **options):

@@ -17,7 +17,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import tifffile
-from helpers import COMMAND, SAMPLES, assert_same, names_in, run
+from helpers import COMMAND, SAMPLES, assert_same, names_in, read_to_the_end, run
 from PIL import Image
 
 from poolconv import Pipeline
@@ -209,12 +209,7 @@ def on_a_terminal(*args):
     ours, theirs = pty.openpty()
     with subprocess.Popen([COMMAND, *args], stdin=theirs, stdout=theirs, stderr=theirs) as process:
         os.close(theirs)
-        seen = b""
-        try:
-            while data := os.read(ours, 65536):
-                seen += data
-        except OSError:
-            os.close(ours)
+        seen = read_to_the_end(ours)
     return process.returncode, seen
 
 

@@ -8,7 +8,7 @@ import time
 from types import SimpleNamespace
 
 import pytest
-from helpers import COMMAND
+from helpers import COMMAND, read_to_the_end
 
 from poolconv.cli import terminal
 
@@ -59,12 +59,12 @@ def test_the_command_draws_it_on_a_terminal_only_and_clears_it(on_terminal):
     ours, theirs = pty.openpty() if on_terminal else os.pipe()
     if on_terminal:
         termios.tcsetwinsize(theirs, (24, 80))
-    with subprocess.Popen([COMMAND, "a.dat", "-o", "out/"], stderr=theirs), open("a.dat", "w") as pipe:
-        time.sleep(0.8)
-        pipe.write("1 2\n")
-    seen = os.read(ours, 4096).decode()
+    with subprocess.Popen([COMMAND, "a.dat", "-o", "out/"], stderr=theirs):
+        os.close(theirs)
+        with open("a.dat", "w") as pipe:
+            time.sleep(0.8)
+            pipe.write("1 2\n")
+        seen = read_to_the_end(ours).decode()
     bar, _, summary = seen.rpartition(CLEAR)
     assert summary.strip() == "poolconv: 1 done, 0 skipped, 0 failed, 0 clipped"
     assert bar.startswith(f"\r[{'#' * 30}] 1/1 files") if on_terminal else not bar
-    os.close(ours)
-    os.close(theirs)
