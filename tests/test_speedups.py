@@ -9,6 +9,7 @@ from helpers import assert_same, convert, random_values, read_hwc
 from PIL import Image, ImageOps
 from skimage import data
 
+import poolconv
 from poolconv import DataError
 
 
@@ -76,3 +77,13 @@ def test_pngs_on_either_side_of_the_banded_decoder(side, mode):
     picture = Image.fromarray(detailed(side, side)).convert(mode)
     picture.save("a.png")
     assert_same(read_hwc("a.png"), np.atleast_3d(picture))
+
+
+@pytest.mark.parametrize("last", ["threshold:0", "abs", "calc:x*c1+input", "flip scale:3", "as:a scale:2 add:a"])
+def test_steps_that_work_in_the_result_give_what_they_do_apart(last):
+    values = random_values((2, 300, 400), "float32")
+    values[0, 5, 5] = np.nan
+    first = poolconv.apply(values, "subtract:3 scale:2")
+    expected = poolconv.apply(first, last.replace("input", "given"), operands={"given": values})
+    assert_same(poolconv.apply(values, f"subtract:3 scale:2 {last}"), expected)
+    assert np.isnan(expected).any() and np.isnan(values).sum() == 1

@@ -24,6 +24,7 @@ from poolconv.model.metadata import Meta
 from poolconv.model.spec import Spec, check_cells
 from poolconv.pipeline import check_names, parse, split_words
 from poolconv.planner import Inputs, result_of
+from poolconv.replanning import LatestPlan
 from poolconv.runtime.files import check_target
 from poolconv.runtime.threads import running
 from poolconv.settings import Settings
@@ -76,19 +77,21 @@ class Pipeline:
         words = split_words(stages) if isinstance(stages, str) else list(stages)
         self._calls = parse([(word, "") for word in words], names_to_come=True)
         self._threads = None if threads is None else COUNT.read(threads, "threads")
-        self._operands, self._options = dict(operands or {}), Settings.checked(**options).changed()
+        self._operands, self._settings = dict(operands or {}), Settings.checked(**options)
+        self._plan = LatestPlan()
 
     def __call__(self, array: Any, *, operands: Operands | None = None, **options: Any) -> Array:
         """A new array; those given are left as they are."""
-        job = Job(self._calls, Settings.checked(**(self._options | options)))
+        settings = Settings.checked(**(self._settings.changed() | options)) if options else self._settings
+        job = Job(self._calls, settings)
         given = self._operands | dict(operands or {})
         check_names(self._calls, given)
-        source, layout = _as_grid(array, job.settings)
-        source = source.picked(job.settings.frame) if job.settings.frame else source
-        named = {name: _as_operand(name, value, job.settings._replace(layout=layout)) for name, value in given.items()}
+        source, layout = _as_grid(array, settings)
+        source, settings = source.picked(settings.frame) if settings.frame else source, settings._replace(layout=layout)
+        named = {name: _as_operand(name, value, settings) for name, value in given.items()}
         with running(self._threads), job.open_operands([]) as files:
-            result = job.result(inputs_of(source, named | files))
-            return _as_array(result, job.settings._replace(layout=layout), remember=_origin(array) is not None)
+            result = self._plan.result(job, inputs_of(source, named | files))
+            return _as_array(result, settings, remember=_origin(array) is not None)
 
     apply = __call__
 

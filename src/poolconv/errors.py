@@ -1,7 +1,6 @@
 """Every failure that poolconv expects. Inner code gives the reason; outer code adds where it happened."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 
 
 class PoolconvError(Exception):
@@ -36,30 +35,37 @@ class _PlacedError(DataError):
     """A failure of the system, which already names its file."""
 
 
-@contextmanager
-def blame(place: str) -> Iterator[None]:
+# These two are classes, since every strip and every file passes through several, and generators cost more to enter.
+
+
+class blame:
     """Start the message of any error raised inside with `place`."""
-    try:
-        yield
-    except _PlacedError:
-        raise
-    except PoolconvError as error:
-        if not error.message.startswith(f"{place}: "):
-            error.message = f"{place}: {error.message}"
-        raise
-    except MemoryError:
-        raise DataError(f"{place}: not enough memory") from None
+
+    def __init__(self, place: str) -> None:
+        self.place = place
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if isinstance(error, MemoryError):
+            raise DataError(f"{self.place}: not enough memory") from None
+        if isinstance(error, PoolconvError) and not isinstance(error, _PlacedError):
+            error.message = f"{self.place}: " + error.message.removeprefix(f"{self.place}: ")
 
 
-@contextmanager
-def accessing(name: str, verb: str) -> Iterator[None]:
+class accessing:
     """Report the system's errors as failures to read or write the file `name`."""
-    try:
-        yield
-    except BrokenPipeError:
-        raise
-    except OSError as error:
-        raise _PlacedError(f"{name}: cannot {verb}: {error.strerror or error}") from error
+
+    def __init__(self, name: str, verb: str) -> None:
+        self.name, self.verb = name, verb
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if isinstance(error, OSError) and not isinstance(error, BrokenPipeError):
+            raise _PlacedError(f"{self.name}: cannot {self.verb}: {error.strerror or error}") from error
 
 
 def suggestion(word: str, choices: Iterable[str]) -> str:

@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from functools import cache
 
 from poolconv.batch.inputs import Input
-from poolconv.batch.journal import NAME, Journal, Made, fingerprint, source_stamp
+from poolconv.batch.journal import Journal, Made, fingerprint, source_stamp
 from poolconv.batch.sidecars import SidecarCheck
 from poolconv.batch.suffixes import with_suffix
 from poolconv.batch.work import Outcome, Task
@@ -31,7 +31,7 @@ class Folder:
     def __init__(self, path: str, to: str | None, job: Job, overwrite: bool, resume: bool, suffix: str = "") -> None:
         self.suffix = suffix
         self.path, self.to, self.job, self.overwrite, self.resume = path, to, job, overwrite, resume
-        self.start = len(os.path.join(path, ""))
+        self.inside = os.path.join(path, "")  # what each result's path begins with
         self.journal = Journal(path, fingerprint(job, to))
         self.made = self.journal.made() if resume and os.path.isdir(path) else {}
         self.real_folder = cache(os.path.realpath)
@@ -43,14 +43,14 @@ class Folder:
     def task(self, item: Input) -> Task:
         name = f"{stem_of(item.relative)}.{self.to}" if self.to else item.relative
         name = with_suffix(name, self.suffix) if self.suffix else name
-        return Task(item.path, os.path.join(self.path, name), self.to)
+        return Task(item.path, self.inside + name, self.to)
 
     def may_replace(self, target: str) -> bool:
         return self.overwrite or self._key(target) in self.made
 
     def skips(self, item: Input) -> bool:
         """Whether the item is done already. Asked once for each, so that it can keep count."""
-        made = self._done(self.task(item))
+        made = self._done(self.task(item)) if self.made else None
         if made and made.by_earlier_version:
             self.skipped_of_earlier_versions += 1
         return made is not None
@@ -67,7 +67,7 @@ class Folder:
             )
         self.permission = Permission(self.may_replace, protected)
         check_target(self.journal.path, True, protected)
-        owners: dict[str, Input | str] = {self._place(os.path.join(self.path, NAME)): "the resume state"}
+        owners: dict[str, Input | str] = {self._place(self.journal.path): "the resume state"}
         if report:
             owners[self._place(report)] = "the report"
         for item in items:
@@ -88,7 +88,7 @@ class Folder:
             self._check_free(target, protected)
             self.folders.add(os.path.dirname(target))
         for folder in self.folders:
-            while len(folder) > self.start:
+            while len(folder) > len(self.inside):
                 if owner := owners.get(self._place(folder), ""):
                     raise DataError(
                         f"{_name_of(owner)} would be written to {folder}, which other results need as a folder"
@@ -122,7 +122,7 @@ class Folder:
         return place_of(path, self.real_folder)
 
     def _key(self, path: str) -> str:
-        return path[self.start :] if path.startswith(os.path.join(self.path, "")) else os.path.abspath(path)
+        return path.removeprefix(self.inside) if path.startswith(self.inside) else os.path.abspath(path)
 
     @contextmanager
     def receiving(self, own_prefix: str) -> Iterator[None]:
@@ -153,7 +153,7 @@ class Folder:
     def publish(self, draft: str, target: str, source: str, sidecars: Sidecars | None = None) -> None:
         drafts: dict[str, str | None] = {}
         try:
-            if sidecars and (sidecars.contents or os.path.dirname(target) in self.occupied):
+            if sidecars and (sidecars.contents or (self.occupied and os.path.dirname(target) in self.occupied)):
                 drafts = draft_all(target, sidecars, self.permission, self.own_prefix)
             names = sidecars.contents if sidecars else {}
             for name in names:

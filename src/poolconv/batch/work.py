@@ -5,7 +5,7 @@ from __future__ import annotations
 import io
 import os
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Generator, Sequence
 from contextlib import AbstractContextManager, ExitStack
 from typing import Any, NamedTuple
 
@@ -21,12 +21,14 @@ from poolconv.model.axes import Axes
 from poolconv.model.grid import Grid
 from poolconv.model.metadata import Meta
 from poolconv.model.spec import Spec
+from poolconv.replanning import computed_together, may_go_together
 from poolconv.report.inspection import Finding, Inspection, formats_read, remarks
 from poolconv.runtime.files import discard, drafting, temporary_beside
 from poolconv.runtime.threads import running
 
 # In place of a task's extension: no result is wanted, or its values and facts are, for a frame of another file.
 UNSAVED, LAYER = "unsaved", "layer"
+_OPEN_AT_ONCE = 32
 
 
 class Task(NamedTuple):
@@ -72,24 +74,52 @@ Admission = Callable[[Grid], AbstractContextManager[Any]]
 
 
 def run_tasks(work: Work, tasks: Sequence[Task], admit: Admission = lambda _: running(1)) -> list[Outcome]:
-    outcomes = []
-    for task in tasks:
+    """Small inputs wait, open, until the rest of their group is, and are then computed together."""
+    outcomes: list[Outcome] = []
+    for start in range(0, len(tasks), _OPEN_AT_ONCE):
+        runs = [_Run(work, task, admit) for task in tasks[start : start + _OPEN_AT_ONCE]]
+        waiting = {run: source for run in runs if (source := run.go_on(None))}
         began = time.perf_counter()
-        try:
-            outcome = _run(work, task, admit)
-        except PoolconvError as error:
-            outcome = Outcome(task, DataError(error.message, error.hint))
-        except Exception as error:  # one file's surprise must not cost the others
-            outcome = Outcome(task, DataError(f"{task.source}: unexpected {type(error).__name__}: {error}"))
-        outcomes.append(outcome._replace(seconds=time.perf_counter() - began))
+        with running(1):
+            results = computed_together(work.job, list(waiting.values()))
+        seconds = time.perf_counter() - began
+        for run, result in zip(waiting, results, strict=True):
+            run.seconds += seconds / len(waiting)
+            run.go_on(result)
+        outcomes += [run.outcome._replace(seconds=run.seconds) for run in runs]
     return outcomes
 
 
-def _run(work: Work, task: Task, admit: Admission) -> Outcome:
+class _Run:
+    outcome: Outcome
+    seconds = 0.0
+
+    def __init__(self, work: Work, task: Task, admit: Admission) -> None:
+        self.task, self.steps = task, _steps(work, task, admit)
+
+    def go_on(self, result: Grid | None) -> Grid | None:
+        """Runs to its end, or until it waits for the result of the input that it returns."""
+        began, task = time.perf_counter(), self.task
+        try:
+            return self.steps.send(result)
+        except StopIteration as end:
+            self.outcome = end.value
+        except PoolconvError as error:
+            self.outcome = Outcome(task, DataError(error.message, error.hint))
+        except Exception as error:  # one file's surprise must not cost the others
+            self.outcome = Outcome(task, DataError(f"{task.source}: unexpected {type(error).__name__}: {error}"))
+        finally:
+            self.seconds += time.perf_counter() - began
+        return None
+
+
+def _steps(work: Work, task: Task, admit: Admission) -> Generator[Grid, Grid | None, Outcome]:
     source = os.path.join(work.job.folder, task.source)
     stamp = source_stamp(source)  # before reading, so that a change during the run is seen by the next
     with ExitStack() as unless_done:
-        with work.job.open(source) as given, admit(result := work.job.result(given)):
+        with work.job.open(source) as given, ExitStack() as turn:
+            result = (yield given.source) if may_go_together(given) and not work.inspection else None
+            turn.enter_context(admit(result := result or work.job.result(given)))
             shape = result_shape(result, result.spec, work.job.settings.layout)
             finding = Finding()
             if work.inspection:

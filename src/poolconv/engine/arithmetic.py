@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping, Sequence
 from functools import reduce
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from poolconv.deferred import Array, np
@@ -93,7 +94,7 @@ class Arithmetic:
                     values[each] for each in spent if isinstance(self.terms[each], Call) and each not in self.fixed
                 ]
                 if place == len(self.terms) - 1:
-                    widest = max((values[each] for each in term.arguments), key=np.size)
+                    widest = max((values[each] for each in term.arguments), key=attrgetter("size"))
                     target = place_for(into, widest, self.dtype) if widest.ndim == 3 else None
                     spare = spare if target is None else [target, *spare]
                 values[place] = self._call(term, values, self.dtype, spare)
@@ -106,11 +107,14 @@ class Arithmetic:
         """`spare` are blocks of our own that are no longer needed, and may take the result."""
         function, given = BY_NAME[term.function], [values[each] for each in term.arguments]
         holes = [np.isnan(values[each]) for each in term.arguments if function.hides_nan and self.known[each].gaps]
-        fitting = (each for each in spare if each.shape == np.broadcast_shapes(*(each.shape for each in given)))
-        out = next(fitting, None) if isinstance(function.call, np.ufunc) else None
+        out = None
+        if spare and isinstance(function.call, np.ufunc):
+            shape = np.broadcast(*given).shape
+            out = next((each for each in spare if each.shape == shape), None)
         result = np.asarray(function.call(*given) if out is None else function.call(*given, out=out), dtype)
-        missing = reduce(np.logical_or, holes, np.False_)
-        return np.where(missing, np.nan, result) if missing.any() else result
+        if holes and (missing := reduce(np.logical_or, holes)).any():
+            return np.where(missing, np.nan, result)
+        return result
 
     def _check_exact(self, place: int, values: Array) -> None:
         known = self.known[place]

@@ -11,19 +11,17 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import partial
 from threading import Lock
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 from poolconv.deferred import Array
-from poolconv.engine.ops import Op, RowOp, Strip, WholeOp
-from poolconv.errors import blame
+from poolconv.engine.chain import Chain, Link
+from poolconv.engine.ops import Op, RowOp, WholeOp
 from poolconv.model.blocks import copy_into, empty_like
 from poolconv.model.frames import Filling, Frame, Rows, rows_of
 from poolconv.runtime.strips import map_strips
 
 T = TypeVar("T")
-Run = tuple[int, int]  # of rows
 
 ROOM_TO_HOLD = 128 << 20  # bytes that are held only to save work
 # A long pipeline's overlaps add up. Past this many rows, it is cheaper to hold a frame and start a new pass.
@@ -67,6 +65,7 @@ class Part:
         self.in_memory = isinstance(op, Frame) and op.in_memory
         self.row_cost = op.row_cost if isinstance(op, Frame) else 0
         self.overlap = 0.0
+        self.from_memory = not isinstance(op, Frame) or op.in_memory or op.decodes or op.from_memory
         if isinstance(op, RowOp):
             self._add_up_costs(op)
 
@@ -76,6 +75,7 @@ class Part:
             too_long = overlap and each.overlap > _LONGEST_OVERLAP and each.size < ROOM_TO_HOLD
             each.must_hold |= bool(op.holds_input or too_long)
         fused = [each for each in self.inputs if not each.must_hold and each.spec.rows > 1]
+        self.from_memory = all(each.from_memory for each in fused)
         width = self.spec.dtype.itemsize
         row_bytes = sum(
             each.spec.cols * each.spec.channels * max(each.spec.dtype.itemsize, width) for each in self.inputs
@@ -94,13 +94,36 @@ class Part:
         return not cheap and (self.must_hold or (self.reader is _SEVERAL and self.size <= ROOM_TO_HOLD))
 
     def frame(self, open: Callable[[], Rows]) -> Frame:
-        return Frame(self.spec, open, self.row_cost, self.overlap, self.in_memory)
+        return Frame(self.spec, open, self.row_cost, self.overlap, self.from_memory, self.in_memory)
 
     def open(self) -> Rows:
         due = inputs_first(self, Part._awaited)[::-1]
         while due:
             due.pop()._prepare()
-        return _fused(self)
+        return self._fused()
+
+    def _fused(self) -> Rows:
+        """It and whatever it is made from, as far back as parts that have rows of their own."""
+        found: dict[Part, Rows | Sequence[Part]] = {}
+
+        def inputs(part: Part) -> Sequence[Part]:
+            given = part.inputs  # taken first, since another thread may be about to hold the part
+            rows = part._take_rows()
+            found[part] = rows or given
+            return () if rows else given
+
+        places = {part: place for place, part in enumerate(inputs_first(self, inputs))}
+        if callable(rows := found[self]):
+            return rows
+        links = []
+        for part in places:
+            if callable(source := found[part]):
+                links.append(Link(part.spec, source))
+            else:
+                assert isinstance(part.op, RowOp)
+                links.append(Link(part.spec, part.op, part.stage, [places[each] for each in source]))
+        chain = Chain(links)
+        return Filling(chain.strip, self.from_memory and chain.in_place)
 
     def _awaited(self) -> Sequence[Part]:
         """A whole-frame operation opens its later inputs only as it comes to them."""
@@ -113,7 +136,7 @@ class Part:
             if not rows and isinstance(self.op, WholeOp):
                 rows = self.op.read(self._given())
             elif not rows and self.worth_holding and (self.must_hold or self._charge()):
-                rows = rows_of(_held(self.frame(lambda: _fused(self))))
+                rows = rows_of(_held(self.frame(self._fused)))
             if rows:
                 self.rows, self.inputs = rows, self.inputs if self.reopens else []
             return rows
@@ -141,7 +164,7 @@ class Part:
             if part.reopens and part.rows and costs_memory and part not in needed and not part._charge():
                 part.rows = None
 
-    def take_rows(self) -> Rows | None:
+    def _take_rows(self) -> Rows | None:
         """Its rows for one pass, unless they are to be computed strip by strip."""
         rows = self.rows
         if not rows and isinstance(self.op, Frame):
@@ -189,83 +212,3 @@ def _held(frame: Frame) -> Array:
 
     deque(map_strips(frame, keep), 0)
     return found[0]
-
-
-class _Link(NamedTuple):
-    """A part, as one pass sees it."""
-
-    make: Rows | RowOp
-    stage: str
-    height: int
-    inputs: list[int]  # by their places in the pass
-    last_to_read: list[int]  # the inputs that no later link reads
-
-
-def _fused(last: Part) -> Rows:
-    found: dict[int, Rows | Sequence[Part]] = {}
-
-    def inputs(part: Part) -> Sequence[Part]:
-        given = part.inputs  # taken first, since another thread may be about to hold the part
-        rows = part.take_rows()
-        found[id(part)] = rows or given
-        return () if rows else given
-
-    parts = inputs_first(last, inputs)
-    if callable(rows := found[id(last)]):
-        return rows
-    places = {id(part): place for place, part in enumerate(parts)}
-    links: list[_Link] = []
-    last_readers: dict[int, _Link] = {}
-    for part in parts:
-        source = found[id(part)]
-        read = [] if callable(source) else [places[id(each)] for each in source]
-        links.append(_Link(source if callable(source) else part.op, part.stage, part.spec.rows, read, []))  # type: ignore[arg-type]
-        last_readers |= dict.fromkeys(read, links[-1])
-    for place, link in last_readers.items():
-        link.last_to_read.append(place)
-    return Filling(partial(_strip, links))
-
-
-def _strip(links: Sequence[_Link], start: int, stop: int, into: Array | None) -> Array:
-    """Goes backwards to find the rows that each link must make, and then forwards to make them."""
-    wanted: list[list[Run]] = [[] for _ in links]
-    wanted[-1].append((start, stop))
-    tasks: list[list[tuple[Run, list[Run]]]] = []
-    for link, runs in zip(reversed(links), reversed(wanted), strict=True):
-        tasks.append([])
-        for run in _merged(runs):
-            low, high = link.make.needs(*run) if isinstance(link.make, RowOp) else run
-            needs = [(min(low, links[each].height - 1), min(high, links[each].height)) for each in link.inputs]
-            tasks[-1].append((run, needs))
-            for each, need in zip(link.inputs, needs, strict=True):
-                wanted[each].append(need)
-    made: list[list[tuple[int, Array]]] = []
-    for link in links:
-        target = into if link is links[-1] else None
-        made.append([(run[0], _make(link, Strip(*run, 1, target), needs, made)) for run, needs in tasks.pop()])
-        for each in link.last_to_read:
-            made[each].clear()
-    return made[-1][0][1]
-
-
-def _make(link: _Link, strip: Strip, needs: Sequence[Run], made: Sequence[Sequence[tuple[int, Array]]]) -> Array:
-    if not isinstance(link.make, RowOp):
-        return link.make(strip.start, strip.stop)
-    blocks = []
-    for each, (low, high) in zip(link.inputs, needs, strict=True):
-        first, block = next(piece for piece in reversed(made[each]) if piece[0] <= low)
-        blocks.append(block[low - first : high - first])
-    assert link.make.apply
-    with blame(link.stage):
-        return link.make.apply(blocks, strip)
-
-
-def _merged(runs: list[Run]) -> list[Run]:
-    """Runs that touch become one. Those far apart, as after a large shift, stay apart."""
-    merged: list[Run] = []
-    for start, stop in sorted(runs):
-        if merged and start <= merged[-1][1]:
-            merged[-1] = merged[-1][0], max(merged[-1][1], stop)
-        else:
-            merged.append((start, stop))
-    return merged

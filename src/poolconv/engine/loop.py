@@ -33,7 +33,7 @@ class Loop:
     shrinks_first = False  # its first pass leaves one row a window
     skims = False  # see RowOp
     wants_planes = False  # it would put interleaved channels into planes, which costs less before they are widened
-    sides: int | None = None  # OpenCV's border, if the loop pads left and right by itself
+    sides: str | None = None  # OpenCV's border, if the loop pads left and right by itself
     footprint: Array | None = None  # which cells count, if not all, indexed (frame, row, column)
     result: Spec  # the type and range that come out
     takes: DType  # the type that goes in

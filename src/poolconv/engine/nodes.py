@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property, partial
 from typing import NamedTuple
 
@@ -28,19 +28,38 @@ class Node(NamedTuple):
     framewise: bool = True  # each frame reads the frame of the same number from each input, or that input's only one
 
 
+def nodes_under(last: Node) -> list[Node]:
+    return inputs_first(last, lambda node: node.inputs)
+
+
+def rebound(last: Node, sources: Mapping[Frames, Frames], times: int = 1) -> Node:
+    """The same graph on other frames with the same specs. One that takes a single frame to a single frame can take
+    so many `times` as many."""
+    new: dict[int, Node] = {}
+    for node in nodes_under(last):
+        specs, inputs, make, stage, framewise = node
+        if isinstance(make, Frames):
+            make = sources[make]
+        elif times > 1:
+            make = ([make(0)] * times).__getitem__
+        specs = [*specs] * times if times > 1 else specs
+        new[id(node)] = Node(specs, [new[id(each)] for each in inputs], make, stage, framewise)
+    return new[id(last)]
+
+
 class Computed(Frames):
     """A node's frames. Opened in order, they share whatever they have in common, such as the slices under a window."""
 
     def __init__(self, node: Node) -> None:
         self.node, self.specs = node, node.specs
         self._waiting: dict[int, Part] = {}
-        self._costs: list[tuple[float, float, bool]] = []  # the last fields of each Frame
+        self._costs: list[tuple[float, float, bool, bool]] = []  # the last fields of each Frame
         self._latest: tuple[int, Part] | None = None
         self._latest_batch: tuple[int, Array] | None = None
 
     @cached_property
     def _nodes(self) -> list[Node]:
-        return inputs_first(self.node, lambda node: node.inputs)
+        return nodes_under(self.node)
 
     @cached_property
     def any_order(self) -> bool:  # type: ignore[override]
@@ -64,7 +83,7 @@ class Computed(Frames):
         parts, results = _parts(self._nodes, self._spans)
         find_readers(parts, results)
         self._waiting = dict(enumerate(results))
-        self._costs = [(part.row_cost, part.overlap, part.in_memory) for part in results]
+        self._costs = [(part.row_cost, part.overlap, part.from_memory, part.in_memory) for part in results]
 
     def _take(self, index: int) -> Part:
         """Parts are given up as they are opened, which frees what only they needed. A second sweep makes new ones."""

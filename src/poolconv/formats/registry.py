@@ -110,12 +110,13 @@ def _matcher(name: str) -> Callable[[bytes], object]:
     return re.compile(FORMATS[name].signature, re.DOTALL).match
 
 
-@lru_cache(8)  # a file's is asked for several times
+@lru_cache(256)  # a file's is asked for several times
 def extension_of(path: str) -> str:
     """In lower case and without its first dot. It has two parts for a packed format, as in dat.gz."""
     stem, last = os.path.splitext(path.lower())
-    both = os.path.splitext(stem)[1][1:] + last
-    return both if last == GZIP and both in EXTENSIONS else last[1:]
+    if last == GZIP and (both := os.path.splitext(stem)[1][1:] + last) in EXTENSIONS:
+        return both
+    return last[1:]
 
 
 def stem_of(path: str) -> str:

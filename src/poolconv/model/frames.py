@@ -19,8 +19,9 @@ Rows = Callable[[int, int], Array]  # (start, stop) -> block; safe to call from 
 class Filling:
     """Rows that can be told where they are going, and may then be made right there."""
 
-    def __init__(self, make: Callable[[int, int, Array | None], Array]) -> None:
+    def __init__(self, make: Callable[[int, int, Array | None], Array], in_place: bool) -> None:
         self.make = make
+        self.in_place = in_place  # every step works right there, on values that are in memory
 
     def __call__(self, start: int, stop: int) -> Array:
         return self.make(start, stop, None)
@@ -33,6 +34,7 @@ class Frame(NamedTuple):
     open: Callable[[], Rows]
     row_cost: float = 0  # bytes in the widest step on the way to one row
     overlap: float = 0  # rows' worth of work that neighbouring strips both do
+    from_memory: bool = False  # all that it is computed from is in memory
     in_memory: bool = False  # once it is open, any rows are a view that costs nothing
     decodes: bool = False  # opening it takes the memory for all of its values
     # Where a decoder can do that quickly: the frame up to so many times smaller. Its place is measured on this one.

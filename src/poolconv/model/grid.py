@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from poolconv.errors import DataError, counted
 from poolconv.model.axes import Axes, Axis, sliced
-from poolconv.model.frames import Frame, as_frames, distinct
+from poolconv.model.frames import Frame, Frames, as_frames, distinct
 from poolconv.model.metadata import Meta
 from poolconv.model.spec import Spec
 
@@ -30,12 +30,12 @@ class Grid(NamedTuple):
     @property
     def spec(self) -> Spec:
         """The first frame's."""
-        return as_frames(self.frames).specs[0]
+        return self.frames.specs[0] if isinstance(self.frames, Frames) else self.frames[0].spec
 
     @property
     def specs(self) -> list[Spec]:
         """Each different one."""
-        return distinct(as_frames(self.frames).specs)
+        return [self.spec] if len(self.frames) == 1 else distinct(as_frames(self.frames).specs)
 
     def picked(self, frames: int | tuple[int, int]) -> Grid:
         """One frame or a range of them, counting from 1. As in NumPy, one takes an axis away and a range keeps it."""

@@ -215,9 +215,11 @@ class Colour(NamedTuple):
         """Whether it says anything but sRGB, which viewers assume of a picture without tags."""
         if self.profiled or self.code_points:
             return self.profiled or self.code_points != SRGB_CODE_POINTS
+        if self.srgb_intent is not None or not (self.gamma or self.chromaticities):
+            return False
         given = (self.gamma or 1 / 2.2, *(self.chromaticities or SRGB_CHROMATICITIES))
         usual = zip(given, (1 / 2.2, *SRGB_CHROMATICITIES), strict=True)
-        return self.srgb_intent is None and any(abs(value - srgb) > 0.006 for value, srgb in usual)
+        return any(abs(value - srgb) > 0.006 for value, srgb in usual)
 
     def after(self, result: Spec) -> Colour | None:
         if self.profiled:

@@ -121,13 +121,13 @@ def publish(temporary: str, path: str, overwrite: bool, sidecars: Mapping[str, s
     new = {name: draft for name, draft in sidecars.items() if draft}
     try:
         with accessing(path, "write"):
-            if os.path.lexists(path):
+            if replaces := os.path.lexists(path):
                 check_target(path, overwrite, ())  # it may have appeared in the meantime
                 _copy_access(path, temporary)
             for name, draft in new.items():
                 _copy_access(name if name in old else temporary, draft)
             with _set_aside(old):
-                os.replace(temporary, _followed(path))
+                os.replace(temporary, _followed(path) if replaces else path)
             for name, draft in new.items():
                 os.replace(draft, name)
     except BaseException:
@@ -219,7 +219,7 @@ def seekable(file: BinaryIO) -> Iterator[BinaryIO]:
 
 def _descriptor(path: str) -> str:
     """The number of the open descriptor that `path` names, or nothing."""
-    numbered = re.fullmatch(r"/(?:dev|proc/self)/fd/(\d{1,9})", path)
+    numbered = "/fd/" in path and re.fullmatch(r"/(?:dev|proc/self)/fd/(\d{1,9})", path)
     return numbered[1] if numbered else _DESCRIPTOR_NAMES.get(path, "")
 
 

@@ -25,7 +25,9 @@ def strip_height(frame: Frame) -> int:
     spec = frame.spec
     row_cost = max(frame.row_cost, spec.row_bytes)
     for_overlap = min(_ROWS_PER_OVERLAP * frame.overlap, max(_LARGEST_STRIP_BYTES / row_cost, 2 * frame.overlap))
-    for_cache = min(STRIP_BYTES / row_cost, max(spec.rows / 8, ONE_STRIP_BYTES / row_cost))
+    # Threads wait less for the GIL in taller strips, whose memory matters little beside that of a whole frame.
+    budget = 2 * STRIP_BYTES if frame.from_memory or frame.in_memory else STRIP_BYTES
+    for_cache = min(budget / row_cost, max(spec.rows / 8, ONE_STRIP_BYTES / row_cost))
     height = max(for_cache, for_overlap, 1)
     count = math.ceil(spec.rows / height)
     return math.ceil(spec.rows / (count + count % 2 if count > 1 else 1))  # an even count keeps two cores level
@@ -59,7 +61,8 @@ def collect(frame: Frame, into: Array | None = None) -> Array:
         part = target[start:stop]
         return copy_into(part, rows.make(start, stop, part) if isinstance(rows, Filling) else rows(start, stop))
 
-    for _ in map_strips(frame.reading(fill), lambda *_: None):
+    height = strip_height(frame) * (2 if isinstance(rows, Filling) and rows.in_place else 1)  # it costs no memory
+    for _ in map_strips(frame.reading(fill), lambda *_: None, height):
         pass
     return target
 
@@ -85,8 +88,9 @@ def collect_frames(frames: Frames, into: Array) -> None:
 
 def map_batches(frames: Frames, work: Callable[[tuple[range, Frame]], T]) -> Iterator[T]:
     """Yield work(batch) for each batch: side by side if the frames allow it, else each with all the threads."""
-    if len(frames) > 1:
-        keep_strip_memory()
+    if len(frames) == 1:
+        return map(work, frames.batches())
+    keep_strip_memory()
     batches = frames.batches()
     first = next(batches)
     count = math.ceil(len(frames) / len(first[0])) if frames.any_order else 1

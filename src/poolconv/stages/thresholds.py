@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from functools import reduce
 from typing import Annotated, NamedTuple
 
 from poolconv.deferred import Array, np
@@ -63,11 +64,10 @@ def threshold(
 
 
 def _above(values: Array, levels: float | Array, result: Spec, out: Array | None = None) -> Array:
+    arrays = (each for each in (values, levels) if isinstance(each, np.ndarray))
+    holes = [np.isnan(each) for each in arrays if result.gaps and has_missing(each)]
     tested = np.multiply((values > levels).view(np.uint8), result.dtype.type(result.full), out=out)
-    for each in (values, levels):
-        if result.gaps and isinstance(each, np.ndarray) and has_missing(each):
-            tested = np.where(np.isnan(each), np.nan, tested)
-    return tested
+    return np.where(reduce(np.logical_or, holes), np.nan, tested) if holes else tested
 
 
 def _fixed(level: _Level) -> Step:

@@ -49,21 +49,26 @@ def has_no_zero(kernel: Array | Separable, dtype: DType) -> bool:
     return all(np.asarray(part, dtype).all() for part in (kernel if isinstance(kernel, Separable) else [kernel]))
 
 
-def side_border(fit: Fit) -> int | None:
+def side_border(fit: Fit) -> str | None:
     """OpenCV's name for the border, if OpenCV can supply it left and right. That spares a padded copy of each strip."""
     cols = fit.cols
     centred = fit.dense and cols.size % 2 and cols.before == cols.after == cols.size // 2
     name = {"reflect": "REFLECT", "mirror": "REFLECT_101", "nearest": "REPLICATE"}.get(fit.border)
-    return getattr(cv2, f"BORDER_{name}") if name and centred and cols.size < PRODUCTS_FROM else None
+    return name if centred and cols.size < PRODUCTS_FROM else None
 
 
-def opencv_term(call: Callable[..., Array], shape: Sequence[int], sides: int | None) -> Term:
-    """With a border for its `sides`, a term takes and gives rows of the frame's own width."""
-    window = shape if sides is None else (shape[0], 1)
-    return partial(valid_part, partial(call, borderType=sides or 0), window)
+def opencv_term(name: str, shape: Sequence[int], sides: str | None, **arguments: object) -> Term:
+    """The filter is looked up late, so that planning does not wait for OpenCV's import. With a border for its `sides`,
+    a term takes and gives rows of the frame's own width."""
+
+    def call(block: Array) -> Array:
+        border = getattr(cv2, f"BORDER_{sides or 'CONSTANT'}")
+        return getattr(cv2, name)(block, ddepth=-1, borderType=border, **arguments)
+
+    return partial(valid_part, call, shape if sides is None else (shape[0], 1))
 
 
-def direct(kernel: Array, stride: Pair, sides: int | None) -> Term:
+def direct(kernel: Array, stride: Pair, sides: str | None) -> Term:
     """Splits the kernel into pieces that are small enough for a direct sum and that each see one phase of the
     stride, so that only the cells which the stride keeps are computed."""
     down, across = stride
@@ -77,7 +82,7 @@ def direct(kernel: Array, stride: Pair, sides: int | None) -> Term:
     def partial_sum(block: Array, top: int, left: int, weights: Array) -> Array:
         rows, cols = ((block.shape[k] - kernel.shape[k]) // stride[k] + weights.shape[k] for k in (0, 1))
         phase = every_nth_column(block[top::down, left:][:rows], across)[:, :cols]
-        return opencv_term(partial(cv2.filter2D, ddepth=-1, kernel=weights), weights.shape, sides)(phase)
+        return opencv_term("filter2D", weights.shape, sides, kernel=weights)(phase)
 
     return lambda block: added_up(partial_sum(block, *piece) for piece in pieces)
 

@@ -17,7 +17,7 @@ from poolconv.model.metadata import Meta, Position
 from poolconv.model.placement import Track
 from poolconv.model.spec import Spec
 
-Compute = Callable[[Sequence[Array], Array | None], Array]  # the last is Strip.into
+Compute = Callable[[Sequence[Array], Array | None], Array]  # the last is Strip.into, which may be the first block
 # From the specs of the grids, and a draft of the result's with its size and alpha: the result's, and a function from a
 # block of each grid's colours to the result's colours, in any shape that broadcasts to them.
 Plan = Callable[[Sequence[Spec], Spec], tuple[Spec, Compute]]
@@ -114,7 +114,7 @@ def _op(operands: Sequence[Named], specs: Sequence[Spec], plan: Plan) -> RowOp:
             block[..., -1] = opacity if specs[alpha].full == result.full else opacity / specs[alpha].full * result.full
         return block
 
-    return RowOp(result, apply)
+    return RowOp(result, apply, in_place=True)
 
 
 def _for_batch(block: Array, spec: Spec, height: int, frames: int) -> Array:

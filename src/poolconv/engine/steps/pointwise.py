@@ -17,7 +17,7 @@ Compute = Callable[[Array], Array]
 
 def pointwise(plan: Callable[[Spec], tuple[Spec, Compute]], takes_out: bool = False) -> Step:
     """`plan` gives the result's description and a function of a block's colour channels. If that `takes_out`, as
-    NumPy's functions do, the last step of a plan writes straight into the result."""
+    NumPy's functions do, it may write straight into the result, even where `out` is the values themselves."""
 
     def op(given: Spec, context: Context) -> RowOp:
         result, compute = plan(given)
@@ -27,7 +27,7 @@ def pointwise(plan: Callable[[Spec], tuple[Spec, Compute]], takes_out: bool = Fa
                 return compute(blocks[0], out=out)  # type: ignore[call-arg]
             return _apply(compute, blocks[0], given, result)
 
-        return RowOp(result, apply)
+        return RowOp(result, apply, in_place=takes_out)
 
     return each_frame(op)
 

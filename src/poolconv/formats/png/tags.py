@@ -16,12 +16,15 @@ from poolconv.model.grid import Grid
 from poolconv.model.metadata import Colour, Meta, PixelSize
 
 _LARGEST_PROFILE = 1 << 24
+_ONLY_PIXELS = {b"IHDR", b"PLTE", b"tRNS"}
 _FIXED_POINT = 100_000
 _FULL_RANGE_RGB = b"\0\1"  # cICP's last two fields
 
 
 def read_meta(bodies: dict[bytes, bytes]) -> tuple[Meta, bytes | None]:
     """The facts and the ICC profile, from the first chunk of each kind."""
+    if bodies.keys() <= _ONLY_PIXELS:
+        return Meta(), None
     icc = _profile(bodies[b"iCCP"]) if b"iCCP" in bodies else None
     unread = ["damaged colour profile"] if b"iCCP" in bodies and not icc else []
 

@@ -74,8 +74,7 @@ def _write_pixels(
     checksum = 1
     height = max(strip_height(frame), min(_SMALLEST_PIECE // row_bytes, 4 * strip_height(frame)))
     for piece, adler, length in map_strips(frame, encode, height):
-        output.file.write(lead)
-        output.file.write(piece)
+        output.file.writelines((lead, piece))
         lead, checksum = b"", joined_adler(checksum, adler, length)
     output.file.write(ending(checksum))
 

@@ -22,7 +22,7 @@ class Ticks(NamedTuple):
 def distinct(coordinates: Array) -> Array:
     ordered = np.sort(coordinates)
     noise = _ROUNDING_NOISE * max(abs(ordered[0]), abs(ordered[-1]))
-    return ordered[np.concatenate([[True], np.diff(ordered) > noise])]
+    return ordered[np.concatenate([[True], ordered[1:] - ordered[:-1] > noise])]
 
 
 def ticks_of(coordinates: Array) -> Ticks:

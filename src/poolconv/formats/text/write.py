@@ -17,7 +17,7 @@ from poolconv.model.metadata import Position
 from poolconv.model.placement import Geo
 from poolconv.model.spec import Spec
 from poolconv.runtime.files import is_draft
-from poolconv.runtime.strips import collect, map_strips
+from poolconv.runtime.strips import all_values, map_strips
 
 SEPARATORS = {"dat": b" ", "txt": b" ", "csv": b",", "tsv": b"\t"}
 NOT_FINITE = (b"nan", b"inf", b"-inf")
@@ -32,7 +32,7 @@ def channel_strips(frame: Frame, output: Output) -> list[Iterator[Array]]:
     """Each channel's strips. Whatever can fail has done so on return, so that no half grid goes down a pipe."""
     spec = frame.spec
     if spec.channels > 1 or spec.rows * spec.row_bytes < _LARGEST_HELD:
-        values = collect(frame)
+        values = all_values(frame)
         return [iter([values[..., channel]]) for channel in range(spec.channels)]
     frame = frame.reading(frame.open())
     if not is_draft(output.file):
