@@ -18,7 +18,7 @@ from poolconv.planner import Inputs, plan
 from poolconv.report.reference import listing
 from poolconv.runtime.strips import collect
 from poolconv.settings import Settings
-from poolconv.stages import STAGES, Stage, parse_word
+from poolconv.stages import STAGES, Stage, declare, parse_word
 
 MORE = [
     "maxpool:3:pad=1:stride=2:ceil",
@@ -251,7 +251,7 @@ def declare_geometric_mean(monkeypatch, **claims):
     def geomean():
         return windowed(Window.centred((3,), "reflect"), GeometricMean)
 
-    monkeypatch.setitem(STAGES, "geomean", Stage(geomean, None))
+    monkeypatch.setitem(declare._declared, "geomean", Stage(geomean, None))
 
 
 def test_the_rules_catch_a_mean_that_is_not_linear(monkeypatch):

@@ -5,6 +5,8 @@ from __future__ import annotations
 import os
 import re
 import textwrap
+from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
 import click
@@ -73,8 +75,7 @@ def run(arguments: list[str]) -> int:
             import poolconv.cli.completion  # noqa: F401  # it teaches click how Bash splits stage words
 
             COMMAND.main(arguments, "poolconv")
-        _check_option_names(arguments)
-        return _dispatch(COMMAND.make_context("poolconv", arguments))
+        return _dispatch(COMMAND.make_context("poolconv", list(_with_long_options(arguments))))
     except click.ClickException as error:
         say(error.format_message(), "poolconv --help lists the options")
         return UsageError.exit_status
@@ -88,28 +89,29 @@ def run(arguments: list[str]) -> int:
         return 1
 
 
-def _check_option_names(arguments: list[str]) -> None:
-    """Before click does, since it would read -rotate as -r -o tate."""
-    takes_value = {name: not option.is_flag for group in GROUPS.values() for option in group for name in option.opts}
+def _with_long_options(arguments: list[str]) -> Iterator[str]:
+    """click would read -rotate as -r -o tate. It also looks for a near miss before it accepts any short option, which
+    takes longer than a small grid does."""
+    options = {name: option for group in GROUPS.values() for option in group for name in option.opts}
+    takes_value = {name: not option.is_flag for name, option in options.items()}
     flags, valued = (
         "".join(name[1] for name in takes_value if len(name) == 2 and takes_value[name] == each)
         for each in (False, True)
     )
-    is_value = False
-    for word, following in zip(arguments, [*arguments[1:], ""], strict=False):
-        if is_value:
-            is_value = False
-        elif word == "--":
-            return
-        elif word.partition("=")[0] in takes_value:
-            is_value = takes_value.get(word, False)
-        elif len(word) > 2 and word[0] == "-" and word.lstrip("-")[:1].isalpha():
+    words = iter(arguments)
+    for word in words:
+        names = [word]
+        if word[:1] == "-" and word.lstrip("-")[:1].isalpha() and word.partition("=")[0] not in options:
             run_together = re.fullmatch(f"-[{flags}]*([{valued}](.*))?", word, re.DOTALL)
-            is_value = bool(run_together and run_together[2] == "")
-            if not run_together or run_together[2]:
+            if run_together and not run_together[2]:
+                names = [f"-{letter}" for letter in word[1:]]
+            elif len(word) > 2:
                 from poolconv.cli.foreign import refuse_foreign
 
+                following = [*arguments, ""][arguments.index(word) + 1]
                 refuse_foreign(word, following, takes_value, may_be_ours=bool(run_together))
+        yield from (options[name].opts[-1] if name in options else name for name in names)
+        yield from words if word == "--" else islice(words, takes_value.get(names[-1], False))
 
 
 def _dispatch(context: click.Context) -> int:

@@ -21,7 +21,14 @@ def _value(*names: str, metavar: str, help: str, words: Any = (), **more: Any) -
 
 
 def _path(*names: str, metavar: str = "FILE", help: str, multiple: bool = False) -> click.Option:
-    return _value(*names, metavar=metavar, help=help, multiple=multiple, type=click.Path(readable=False))
+    """Not a click.Path, whose search for translations would slow every start."""
+    return click.Option(names, metavar=metavar, help=help, multiple=multiple, shell_complete=_complete_path)
+
+
+def _complete_path(context: click.Context, parameter: click.Parameter, start: str) -> Any:
+    from click.shell_completion import CompletionItem
+
+    return [CompletionItem(start, "file")]
 
 
 def _choice(name: str, help: str) -> click.Option:

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import inspect
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
+from importlib import import_module
 from typing import Any, NamedTuple, TypeVar, get_type_hints
 
 from poolconv.engine.graph import Step
@@ -88,7 +89,29 @@ class Stage:
         return _call(self.function, values, more or {})
 
 
-STAGES: dict[str, Stage] = {}
+_MODULES = "pooling convolution filters morphology values thresholds casting branches colour geometry"
+_declared: dict[str, Stage] = {}
+
+
+class _Stages(Mapping[str, Stage]):
+    """By name, in the order that help shows. A search imports modules only until it finds its stage."""
+
+    def __getitem__(self, name: str) -> Stage:
+        for module in _MODULES.split() if name.replace("-", "_").isidentifier() else ():
+            if name not in _declared:
+                import_module(f"poolconv.stages.{module}")
+        return _declared[name]
+
+    def __iter__(self) -> Iterator[str]:
+        for module in _MODULES.split():
+            import_module(f"poolconv.stages.{module}")
+        return iter(_declared)
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+
+STAGES = _Stages()
 
 
 def stage(words: str, given: str, result: str, known_as: str = "") -> Callable[[Builder], Builder]:
@@ -97,7 +120,7 @@ def stage(words: str, given: str, result: str, known_as: str = "") -> Callable[[
 
     def register(function: Builder) -> Builder:
         declared = Stage(function, Example(words, given, result), known_as)
-        STAGES[declared.name] = declared
+        _declared[declared.name] = declared
         return function
 
     return register

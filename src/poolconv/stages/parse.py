@@ -133,7 +133,7 @@ def _assignment(stage: Stage, piece: str, bare_taken: bool) -> tuple[Parameter, 
         return stage.any_key, key, text
     is_word = not equals and not parameter and re.fullmatch(r"[a-zA-Z][a-zA-Z_-]+", piece)
     flags = [key for key, each in stage.keywords.items() if each.kind is FLAG]
-    if is_word and (bare_taken or not bare or (suggestion(piece, flags) and not _suits(bare, piece))):
+    if is_word and (bare_taken or not bare or (not _suits(bare, piece) and suggestion(piece, flags))):
         raise UsageError(f"there is no flag '{excerpt(piece)}'", suggestion(piece, stage.keywords) + _usage(stage))
     if bare and not equals and (not piece[:1].isalpha() or _suits(bare, piece) or not suggestion(key, stage.keywords)):
         return bare, bare.key, piece
