@@ -3,14 +3,26 @@ two corners; BLAS multiplies by those too, and is still several times faster tha
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from functools import cached_property, partial
+from typing import NamedTuple
 
 from poolconv.deferred import Array, DType, np
 from poolconv.model.blocks import is_interleaved, planar
 from poolconv.runtime.blas import serial_matrix_products
 
 Product = Callable[[Array, Callable[[Array], Array]], Array]  # from values, and a function to apply to the weights
+
+
+class _Groups(NamedTuple):
+    """Groups of results whose cells begin at even distances, so that one call makes them all from a view."""
+
+    result: int  # the first
+    cell: int  # where the first group's cells begin
+    stride: int
+    length: int  # how many groups
+    matrices: Array  # indexed (group, result, cell); one may serve them all
 
 
 class Band:
@@ -20,73 +32,76 @@ class Band:
         """One row of `weights` serves all results, which must then be evenly spaced."""
         self.firsts, self.weights, self.dtype = firsts, weights, dtype
         self.taps = weights.shape[1]
+        self.cells = int(firsts[-1]) + self.taps
         self.step = max((firsts[-1] - firsts[0]) / max(len(firsts) - 1, 1), 1e-9)
 
     def down(self, values: Array, finite: bool) -> Array:
         """Along the last axis but one. Unless the values are known to be `finite`, they are checked."""
-        return _local(self._down, values, finite)
+        return _local(partial(self._product, False), values, finite)
 
     def across(self, values: Array, finite: bool) -> Array:
         """Along the last axis, which must be contiguous."""
-        return _local(self._across, values, finite)
+        return _local(partial(self._product, True), values, finite)
 
-    def _size(self, most: int) -> int:
-        """The results to a matrix: no more than keeps most of it non-zero."""
-        return int(min(max(self.taps / self.step, most // 4), most, len(self.firsts)))
+    # A larger group multiplies more zeros, and a smaller one has BLAS copy the same cells more often.
 
-    def _matrices(self, size: int) -> tuple[Array, Array]:
-        """For each group of `size` results: where its cells begin, and its matrix. The last group is moved back to be
-        as large as the others. Where all results have the same weights, two matrices serve: the first and the last."""
+    @cached_property
+    def _for_down(self) -> list[_Groups]:
+        readers = self.taps / self.step  # of each cell
+        return self._grouped(4 if readers < 4 else 8 if readers < 16 else 16)
+
+    @cached_property
+    def _for_across(self) -> list[_Groups]:
+        size = 32 if self.taps > 64 or self.step < 0.7 else 16 if self.step < 4 else 8
+        # Stored by columns, as the values are.
+        return [each._replace(matrices=each.matrices.mT.copy().mT) for each in self._grouped(size)]
+
+    def _grouped(self, size: int) -> list[_Groups]:
+        """Unless a group spans a whole number of cells, an even stride drifts from the results. The matrices are made
+        wider for that, up to a limit. The last group is moved back to be as large as the others."""
         count = len(self.firsts)
-        tops = np.minimum(np.arange(0, count, size), count - size)
-        results = (tops if len(self.weights) > 1 else tops[[0, -1]])[:, None] + np.arange(size)
-        firsts = self.firsts[results]
-        width = int((firsts[:, -1] - firsts[:, 0]).max()) + self.taps
-        starts = np.minimum(firsts[:, 0], self.firsts[-1] + self.taps - width)
-        matrices = np.zeros((*results.shape, width), self.dtype)
-        places = (firsts - starts[:, None])[..., None] + np.arange(self.taps)
-        np.put_along_axis(matrices, places, self.weights[results % len(self.weights)], axis=2)
-        return starts, matrices
+        size = min(size, count)
+        span, whole = self.step * size, count - count % size
+        longest = size * math.ceil((1 + span / 8) / max(abs(span - round(span)), 1e-9))
+        due = [(top, min(top + longest, whole)) for top in range(0, whole, longest)]
+        due += [(count - size, count)] if whole < count else []
+        found = []
+        while due:
+            top, bottom = due.pop()
+            length, stride = (bottom - top) // size, round(span)
+            places = self.firsts[top:bottom].reshape(length, size) - stride * np.arange(length)[:, None]
+            first, width = int(places.min()), int(places.max() - places.min()) + self.taps
+            if first < 0:
+                due += [(top, top + size), (top + size, bottom)]
+            elif first + (length - 1) * stride + width > self.cells:
+                due += [(top, bottom - size), (bottom - size, bottom)]
+            else:
+                found.append(_Groups(top, first, stride, length, self._matrices(top, places - first, width)))
+        return found
 
-    @cached_property
-    def _for_down(self) -> tuple[Array, Array]:
-        return self._matrices(self._size(16))
+    def _matrices(self, top: int, places: Array, width: int) -> Array:
+        """`places` has, for each group, where each result's weights begin."""
+        uniform = len(self.weights) == 1
+        starts = (places[0] if uniform else places).reshape(-1, 1)
+        rows = np.zeros((len(starts), width), self.dtype)
+        weights = self.weights if uniform else self.weights[top : top + len(starts)]
+        rows[np.arange(len(starts))[:, None], starts + np.arange(self.taps)] = weights
+        return rows.reshape(-1, places.shape[1], width)
 
-    @cached_property
-    def _for_across(self) -> tuple[Array, Array]:
-        starts, matrices = self._matrices(self._size(32))
-        return starts, np.ascontiguousarray(matrices.swapaxes(1, 2))
-
-    def _whole_groups(self, starts: Array, size: int) -> tuple[Array | slice, slice | int]:
-        """Which windows of cells, and which matrices, make all but a last, partial group."""
-        whole, step = len(self.firsts) // size, max(round(self.step * size), 1)
-        if len(self.weights) > 1:
-            return starts[:whole], slice(whole)
-        return slice(starts[0], starts[0] + (whole - 1) * step + 1, step), 0
-
-    def _down(self, values: Array, weigh: Callable[[Array], Array]) -> Array:
-        starts, matrices = self._for_down
-        (size, width), count = matrices.shape[1:], len(self.firsts)
-        windows = np.lib.stride_tricks.sliding_window_view(values, width, axis=-2).swapaxes(-1, -2)
-        taken, factors = self._whole_groups(starts, size)
-        result = np.empty((*values.shape[:-2], count, values.shape[-1]), self.dtype)
-        grouped = result[..., : count - count % size, :].reshape(*values.shape[:-2], -1, size, values.shape[-1])
-        np.matmul(weigh(matrices[factors]), windows[..., taken, :, :], out=grouped)
-        if count % size:
-            np.matmul(weigh(matrices[-1]), windows[..., starts[-1], :, :], out=result[..., -size:, :])
-        return result
-
-    def _across(self, values: Array, weigh: Callable[[Array], Array]) -> Array:
-        starts, matrices = self._for_across
-        (width, size), count = matrices.shape[1:], len(self.firsts)
-        windows = np.lib.stride_tricks.sliding_window_view(values, width, axis=-1)
-        taken, factors = self._whole_groups(starts, size)
-        result = np.empty((*values.shape[:-1], count), self.dtype)
-        grouped = result[..., : count - count % size].reshape(*values.shape[:-1], -1, size)
-        np.matmul(windows[..., taken, :].swapaxes(-2, -3), weigh(matrices[factors]), out=grouped.swapaxes(-2, -3))
-        if count % size:
-            np.matmul(windows[..., starts[-1], :], weigh(matrices[-1]), out=result[..., -size:])
-        return result
+    def _product(self, across: bool, values: Array, weigh: Callable[[Array], Array]) -> Array:
+        """The product across is the one down, on transposed views."""
+        values, count = values.mT if across else values, len(self.firsts)
+        *lead, cells, lines = values.shape
+        assert cells >= self.cells
+        made = np.empty((*lead, lines, count) if across else (*lead, count, lines), self.dtype)
+        result = made.mT if across else made
+        for top, first, stride, length, matrices in self._for_across if across else self._for_down:
+            size, width = matrices.shape[1:]
+            strides = (*values.strides[:-2], stride * values.strides[-2], *values.strides[-2:])
+            windows = np.lib.stride_tricks.as_strided(values[..., first:, :], (*lead, length, width, lines), strides)
+            target = result[..., top : top + length * size, :].reshape(*lead, length, size, lines)
+            np.matmul(weigh(matrices), windows, out=target)
+        return made
 
 
 def _local(product: Product, values: Array, finite: bool) -> Array:

@@ -22,6 +22,7 @@ class Deviation(Loop):
 
     absent = math.nan
     hides_nan = True
+    room = 2
 
     def __init__(self, spec: Spec, fit: Fit, shape: str = "square") -> None:
         super().__init__(spec, fit)

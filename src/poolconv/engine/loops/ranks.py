@@ -76,6 +76,7 @@ class Median(_Ranked):
     def __init__(self, spec: Spec, fit: Fit, upper: bool = False, shape: str = "square") -> None:
         super().__init__(spec, fit, shape)
         self.upper = upper
+        self.room = 4 if self.count <= _LARGEST_NETWORK and spec.dtype.itemsize == 8 else 1
         self.picks = upper or (self.count % 2 == 1 and not self.ragged)
         if not self.picks or spec.gaps:
             self.result = spec.averaged()

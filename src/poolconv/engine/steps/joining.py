@@ -114,7 +114,7 @@ def _op(operands: Sequence[Named], specs: Sequence[Spec], plan: Plan) -> RowOp:
             block[..., -1] = opacity if specs[alpha].full == result.full else opacity / specs[alpha].full * result.full
         return block
 
-    return RowOp(result, apply, in_place=True)
+    return RowOp(result, apply, room=1 if result.dtype == specs[0].dtype else 2, in_place=True)
 
 
 def _for_batch(block: Array, spec: Spec, height: int, frames: int) -> Array:

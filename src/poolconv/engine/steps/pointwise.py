@@ -27,7 +27,7 @@ def pointwise(plan: Callable[[Spec], tuple[Spec, Compute]], takes_out: bool = Fa
                 return compute(blocks[0], out=out)  # type: ignore[call-arg]
             return _apply(compute, blocks[0], given, result)
 
-        return RowOp(result, apply, in_place=takes_out)
+        return RowOp(result, apply, room=1 if takes_out and result.dtype == given.dtype else 2, in_place=takes_out)
 
     return each_frame(op)
 

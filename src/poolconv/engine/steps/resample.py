@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 
 from poolconv.deferred import Array, DType, np
 from poolconv.engine.graph import Context, Step, each_frame, node_of
@@ -33,7 +33,7 @@ METHODS: dict[str, tuple[float, Callable[[Array], Array]]] = {
 _LONGEST_FLOAT32_SUM = 256  # taps; a longer one would drift past 1e-5
 # How much shrinking the decoder must leave, for its box filter's aliasing to stay 40 dB down even on a zone plate.
 _LEFT_AFTER_HALVING, _LEFT_AFTER_MORE = 3.4, 2.7
-_MOST_COLUMNS = 1 << 16
+_MOST_WEIGHED = 1 << 16  # results along one axis whose weights are held at once
 _LARGEST_OVERSHOOT = 0.8  # of the value range, from negative lobes along both axes
 
 
@@ -72,10 +72,10 @@ class _Taps:
             weights -= np.diff(np.pad(weights, ((0, 0), (1, 1)), "edge"), 2) * (1 - 1 / step**2) / 24
         return firsts, weights / weights.sum(axis=1, keepdims=True)
 
-    def band(self, strip: Strip, dtype: DType) -> Band:
-        """For a block that starts at the first cell that the strip needs; a batch has all rows."""
-        firsts, weights = self.table(strip.start, strip.stop)
-        return Band(firsts - (firsts[0] if strip.frames == 1 else 0), weights, dtype)
+    def band(self, dtype: DType, start: int, stop: int, in_batch: bool = False) -> Band:
+        """For a block that starts at the first cell that these results need; a batch has all rows."""
+        firsts, weights = self.table(start, stop)
+        return Band(firsts - (0 if in_batch else firsts[0]), weights, dtype)
 
     def needs(self, start: int, stop: int) -> Pair:
         first, last = self._placed(np.array([start, stop - 1]))[0].tolist()
@@ -144,8 +144,10 @@ def _op(given: Spec, size: Pair, method: str, missing: str, cells: Pair, lying: 
     cols = _Taps(given.cols, size[1], method, cells[1], lying.cols)
     dtype = np.dtype(np.float64) if max(rows.extent, cols.extent) > _LONGEST_FLOAT32_SUM else given.work
     # The weights for a very long row would take many times its own memory, so it is made in pieces.
-    pieces = [(left, min(left + _MOST_COLUMNS, size[1])) for left in range(0, size[1], _MOST_COLUMNS)]
-    across = lru_cache(2)(lambda piece: cols.band(Strip(*piece), dtype))
+    pieces = [(left, min(left + _MOST_WEIGHED, size[1])) for left in range(0, size[1], _MOST_WEIGHED)]
+    across, needed_cols = lru_cache(2)(partial(cols.band, dtype)), lru_cache(2)(cols.needs)
+    kept = 32 if size[0] <= _MOST_WEIGHED else 0  # strips' weights, for the next frame
+    down, needed_rows = lru_cache(kept)(partial(rows.band, dtype)), lru_cache(kept)(rows.needs)
     bounds = given.bounds
     if bounds and method in ("cubic", "lanczos"):
         overshoot = (bounds[1] - bounds[0]) * _LARGEST_OVERSHOOT
@@ -158,12 +160,12 @@ def _op(given: Spec, size: Pair, method: str, missing: str, cells: Pair, lying: 
     result = result._replace(rows=size[0], cols=size[1], place=place)
 
     def apply(blocks: Sequence[Array], strip: Strip) -> Array:
-        parts = [resample(blocks[0][:, slice(*cols.needs(*piece))], strip, across(piece)) for piece in pieces]
+        parts = [resample(blocks[0][:, slice(*needed_cols(*piece))], strip, across(*piece)) for piece in pieces]
         return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=1)
 
     def resample(block: Array, strip: Strip, columns: Band) -> Array:
         finite = bool(given.bounds and not given.gaps)
-        gather = _Resampling(rows.band(strip, dtype), columns, block, strip.frames, finite)
+        gather = _Resampling(down(strip.start, strip.stop, strip.frames > 1), columns, block, strip.frames, finite)
         if method == "nearest":
             return gather.picked()
         values = combine(gather, given, result, missing)
@@ -175,4 +177,4 @@ def _op(given: Spec, size: Pair, method: str, missing: str, cells: Pair, lying: 
 
     # Each strip must work out its own weights, so strips are tall; but the weights count for much where rows are short.
     room = 0.5 + 64 / (cells[1] * given.channels * rows.scale)
-    return RowOp(result, apply, rows.needs, rows.scale, rows.extent, room, skims=True)
+    return RowOp(result, apply, needed_rows, rows.scale, rows.extent, room, skims=True)
