@@ -5,12 +5,13 @@ from pathlib import Path
 import cv2  # noqa: F401  # some quick ways are taken only once it is loaded
 import numpy as np
 import pytest
-from helpers import assert_same, convert, random_values, read_hwc
+from helpers import assert_close, assert_same, convert, random_values, read_hwc
 from PIL import Image, ImageOps
 from skimage import data
 
 import poolconv
 from poolconv import DataError
+from poolconv.engine import statistics
 
 
 def detailed(rows, cols):
@@ -87,3 +88,14 @@ def test_steps_that_work_in_the_result_give_what_they_do_apart(last):
     expected = poolconv.apply(first, last.replace("input", "given"), operands={"given": values})
     assert_same(poolconv.apply(values, f"subtract:3 scale:2 {last}"), expected)
     assert np.isnan(expected).any() and np.isnan(values).sum() == 1
+
+
+@pytest.mark.parametrize("percent", [0, 0.5, 30])
+@pytest.mark.parametrize("misleading", [False, True])
+def test_percentiles_of_a_large_grid(percent, misleading):
+    values = random_values((700, 900), "float64")
+    values[3, :9] = np.nan
+    if misleading:  # every cell that the sample meets is far off
+        values.reshape(-1)[:: values.size // statistics._SAMPLE | 1] += 1e4
+    low, high = np.nanpercentile(values, (percent, 100 - percent))
+    assert_close(poolconv.apply(values, f"contrast:{percent}"), ((values - low) / (high - low)).clip(0, 1), np.ones(1))

@@ -11,6 +11,12 @@ from poolconv.model.spec import Bounds
 from poolconv.runtime.threads import in_order
 
 _CELLS_AT_ONCE = 1 << 18
+_SAMPLE = 1 << 14  # cells
+_ALL = (-math.inf, math.inf)
+
+
+def _in_parts(flat: Array, size: int) -> list[Array]:
+    return [flat[start : start + size] for start in range(0, flat.size, size)]
 
 
 def channel_ranges(values: Array) -> list[Bounds]:
@@ -44,17 +50,48 @@ def unit_scaled(block: Array, ranges: Sequence[Bounds]) -> Array:
 def percentiles(values: Array, percents: Sequence[float]) -> list[float]:
     """As NumPy's, which interpolate between neighbours. Narrow whole numbers are counted, which spares sorting them."""
     flat = values.reshape(-1) if values.flags.c_contiguous else values.ravel("K")
-    if flat.dtype.kind == "u" and flat.itemsize <= 2 and flat.size:
-        parts = [flat[start : start + 4 * _CELLS_AT_ONCE] for start in range(0, flat.size, 4 * _CELLS_AT_ONCE)]
+    if not flat.size:
+        return [0] * len(percents)
+    parts = _in_parts(flat, 8 * _CELLS_AT_ONCE // flat.itemsize)
+    if flat.dtype.kind == "u" and flat.itemsize <= 2:
         levels = 256**flat.itemsize
         counts = in_order(lambda part: cv2.calcHist([part[None]], [0], None, [levels], [0, levels]), parts, len(parts))
         below = np.cumsum(sum(each.astype(np.int64) for each in counts))
         ranks = np.array(percents) / 100 * (flat.size - 1)
         low, high = (np.searchsorted(below, rank, "right") for rank in (np.floor(ranks), np.ceil(ranks)))
         return (low + (high - low) * (ranks % 1)).tolist()
-    finite = flat[np.isfinite(flat)]
-    ranks = np.array(percents) / 100 * (finite.size - 1)
-    return [_ranked(finite, rank) if finite.size else 0 for rank in ranks.tolist()]
+    return _bracketed(parts, percents, _brackets(flat, percents)) or _bracketed(parts, percents, [_ALL] * len(percents))
+
+
+def _brackets(flat: Array, percents: Sequence[float]) -> list[Bounds]:
+    """From a sample, two values that each percentile will almost surely lie between."""
+    cells = np.sort(flat[:: flat.size // _SAMPLE | 1])
+    sample = [-math.inf, *cells[np.isfinite(cells)].tolist(), math.inf]
+    last, margin = len(sample) - 1, 3 * math.isqrt(len(sample))
+    places = (round(percent / 100 * last) for percent in percents)
+    return [(sample[max(place - margin, 0)], sample[min(place + margin, last)]) for place in places]
+
+
+def _bracketed(parts: Sequence[Array], percents: Sequence[float], brackets: Sequence[Bounds]) -> list[float]:
+    """Puts only the cells within the brackets in order. The list is empty if a percentile lies outside its own."""
+
+    def sift(part: Array) -> tuple[int, list[tuple[int, Array]]]:
+        part = part if np.isfinite([part.min(), part.max()]).all() else part[np.isfinite(part)]
+        reached = [part >= low for low, _ in brackets]
+        return part.size, [
+            (part.size - int(np.count_nonzero(each)), part[each & (part <= high)])
+            for each, (_, high) in zip(reached, brackets, strict=True)
+        ]
+
+    counts, sifted = zip(*in_order(sift, parts, len(parts)), strict=True)
+    found = []
+    for percent, pieces in zip(percents, zip(*sifted, strict=True), strict=True):
+        rank, cells = percent / 100 * (sum(counts) - 1), np.concatenate([cells for _, cells in pieces])
+        rank -= sum(below for below, _ in pieces)
+        if sum(counts) and not 0 <= rank <= cells.size - 1:
+            return []
+        found.append(_ranked(cells, rank) if cells.size else 0)
+    return found
 
 
 def _ranked(cells: Array, rank: float) -> float:
@@ -71,7 +108,7 @@ def otsu_level(plane: Array) -> float:
     low, high = finite_range(flat) or (0, 0)
     if low == high:
         return low
-    parts = [flat[start : start + _CELLS_AT_ONCE] for start in range(0, flat.size, _CELLS_AT_ONCE)]
+    parts = _in_parts(flat, _CELLS_AT_ONCE)
     whole = high - low < 2**16 and all(map(all_whole, parts))
     edges = np.linspace(low, high, 257)
     levels = low + np.arange(int(high - low) + 1) if whole else edges[:-1] / 2 + edges[1:] / 2

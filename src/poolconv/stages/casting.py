@@ -8,7 +8,6 @@ from poolconv.deferred import Array, DType, np
 from poolconv.engine.graph import Context, Step
 from poolconv.engine.steps.pointwise import Compute, pointwise
 from poolconv.errors import DataError
-from poolconv.model.blocks import has_missing
 from poolconv.model.grid import Grid
 from poolconv.model.spec import Bounds, Change, Spec
 from poolconv.stages.declare import stage
@@ -64,28 +63,32 @@ def _described(spec: Spec, dtype: DType) -> Spec:
 
 def _converted(values: Array, dtype: DType, result: Spec, context: Context, out: Array | None) -> Array:
     low, high = _limits(dtype)
-    if dtype.kind != "f" and values.dtype.kind == "f":
-        if not result.gaps and has_missing(values):
+    rounds = dtype.kind != "f" and values.dtype.kind == "f"
+    least, greatest = 0 if values.dtype.kind == "u" else values.min(), values.max()
+    if greatest != greatest:
+        if rounds and not result.gaps:
             raise DataError(
                 f"{dtype} cannot hold missing cells", "give them a value first, as in 'calc:where(isnan(x),0,x)'"
             )
-        values = np.rint(values)
-    least, greatest = np.fmin.reduce(values, axis=None).item(), np.fmax.reduce(values, axis=None).item()
+        least, greatest = np.fmin.reduce(values, axis=None), np.fmax.reduce(values, axis=None)
+    least, greatest = (np.asarray(np.rint(end) if rounds else end).item() for end in (least, greatest))
     converted = np.empty_like(values, result.dtype) if out is None else out
-    if not (least < low or greatest > high):
-        converted[...] = values
-        return converted
-    if dtype.kind == "f":
-        kept = np.isinf(values)
-        np.copyto(converted, np.where(kept, values, values.astype(float).clip(low, high)), "unsafe")
-        saturated = bool(((abs(values.astype(float)) > high) & ~kept).any())
-    else:
+    saturates = least < low or greatest > high
+    if saturates and dtype.kind == "f":
+        kept, wide = np.isinf(values), values.astype(float)
+        saturates = bool(((abs(wide) > high) & ~kept).any())
+        np.copyto(converted, np.where(kept, values, wide.clip(low, high)), "unsafe")
+    elif saturates:
         own_low, own_high = _limits(values.dtype)
         floor, ceiling = map(values.dtype.type, (max(own_low, low), min(own_high, high)))
-        np.clip(values, floor, ceiling, converted, casting="unsafe")
-        if values.dtype.kind == "f" and values.dtype.type(high).item() != high:  # the float is one past the limit
-            converted[values >= high] = high
-        saturated = True
-    if saturated:
+        past = values >= high if rounds and ceiling.item() > high else None  # the float is one past the limit
+        np.clip(np.rint(values) if rounds else values, floor, ceiling, converted, casting="unsafe")
+        if past is not None:
+            converted[past] = high
+    elif rounds:
+        np.rint(values, out=converted, casting="unsafe")
+    else:
+        converted[...] = values
+    if saturates:
         context.note(f"values outside {low:g}..{high:g} were saturated")
     return converted

@@ -7,9 +7,10 @@ from collections.abc import Sequence
 from itertools import product
 
 from poolconv.deferred import Array, cv2, np
-from poolconv.engine.footprints import repeats
+from poolconv.engine.footprints import footprint, repeats
 from poolconv.engine.loop import Loop, check_exact_sum
 from poolconv.engine.loops.kernels import (
+    DIRECT_AREA,
     PRODUCTS_FROM,
     TWO_PASSES_FROM,
     Separable,
@@ -28,7 +29,7 @@ from poolconv.engine.ops import Strip
 from poolconv.engine.span import Pair
 from poolconv.engine.window import Fit
 from poolconv.errors import DataError, counted
-from poolconv.model.blocks import planar, through_opencv
+from poolconv.model.blocks import place_for, planar, through_opencv
 from poolconv.model.spec import Change, Spec
 from poolconv.runtime.blas import serial_matrix_products
 from poolconv.runtime.strips import ONE_STRIP_BYTES, STRIP_BYTES
@@ -61,7 +62,7 @@ class _Linear(Loop):
 
     def finish(self, total: Array, strip: Strip, level: int) -> Array:
         if self.divide != 1:
-            total = total / self.divide
+            total = np.divide(total, self.divide, out=place_for(strip.into, total, total.dtype))
         return total + np.array(self.bias, total.dtype) if any(self.bias) else total
 
 
@@ -181,7 +182,7 @@ class Blur(Correlation):
 
 
 def box_mean(spec: Spec, fit: Fit, shape: str = "square") -> Loop:
-    """A window that is far larger than the grid is quicker as a few weights."""
+    """A small disk or cross is quicker as a few weights, and so is a window that is far larger than the grid."""
     if shape == "square":
         weights: list[list[float]] = [[1 / fit.depth.size] * fit.depth.size, *([1.0] * size for size in fit.size)]
         return (
@@ -190,8 +191,9 @@ def box_mean(spec: Spec, fit: Fit, shape: str = "square") -> Loop:
             else Blur(spec, fit, weights, divide=math.prod(fit.size))
         )
     counts = repeats(shape, fit)
-    if counts is None:
+    if counts is None and (fit.area > DIRECT_AREA or fit.depth.size > 1 or fit.narrowed() != fit):
         return ShapedMean(spec, fit, shape)
+    counts = np.asarray(footprint(shape, fit))[0] if counts is None else counts
     loop = Correlation(spec, fit.narrowed(), [counts.astype(float)], divide=float(counts.sum()))
     loop.footprint = counts[None] > 0
     return loop

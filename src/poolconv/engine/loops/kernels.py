@@ -15,7 +15,7 @@ from poolconv.engine.window import Fit
 from poolconv.model.blocks import cast, every_nth_column, valid_part
 
 # From 50 cells, cv2.filter2D may turn to an FFT, which is neither local nor exact.
-_DIRECT_AREA = 49
+DIRECT_AREA = 49
 TWO_PASSES_FROM = 9
 PRODUCTS_FROM = 41  # weights, from which matrix products are faster
 
@@ -72,8 +72,8 @@ def direct(kernel: Array, stride: Pair, sides: str | None) -> Term:
     """Splits the kernel into pieces that are small enough for a direct sum and that each see one phase of the
     stride, so that only the cells which the stride keeps are computed."""
     down, across = stride
-    width = min(-(-kernel.shape[1] // across), _DIRECT_AREA)
-    height = _DIRECT_AREA // width
+    width = min(-(-kernel.shape[1] // across), DIRECT_AREA)
+    height = DIRECT_AREA // width
     tops = [top for top in range(kernel.shape[0]) if top // down % height == 0]
     lefts = [left for left in range(kernel.shape[1]) if left // across % width == 0]
     pieces = [(top, left, kernel[top::down, left::across][:height, :width]) for top, left in product(tops, lefts)]

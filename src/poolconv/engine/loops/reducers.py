@@ -15,7 +15,7 @@ from poolconv.engine.loops.kernels import added_up
 from poolconv.engine.loops.sliding import LONGEST_CHAIN, runs_under, slide_block, slide_extreme
 from poolconv.engine.ops import Strip
 from poolconv.engine.window import Fit
-from poolconv.model.blocks import cast, valid_part
+from poolconv.model.blocks import cast, place_for, valid_part
 from poolconv.model.spec import Spec
 
 
@@ -95,10 +95,11 @@ class Total(Loop):
         total = cast(total, self.sum_type)
         if not self.linear_mean:
             return total
-        if not self.asked.pads or self._counts is None:
-            in_place = self.fit.area > 1 and self.fit.dense  # else it is the input, or a view with gaps
-            return np.divide(total, self.asked.area, out=total if in_place else None)
-        return total / _product(self._counts, strip, level)
+        out = place_for(strip.into, total, self.result.dtype)
+        if out is None and self.fit.area > 1 and self.fit.dense:  # else it is the input, or a view with gaps
+            out = total
+        counts = self._counts if self.asked.pads else None
+        return np.divide(total, self.asked.area if counts is None else _product(counts, strip, level), out=out)
 
     def with_padding(self, weight: Array, strip: Strip, level: int) -> Array:
         if not (self.counts_padding and self.fit.border == "absent" and self.asked.pads):

@@ -5,6 +5,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial, reduce
+from itertools import islice
 from typing import Any
 
 from poolconv.deferred import Array, DType, np
@@ -27,16 +28,20 @@ def slide(values: Any, length: int, axis: int, span: Span, merge: Merge) -> Any:
         return cut(level, offset, offset + last_start + 1, span.stride)
 
     last_start = length - span.extent
-    parts, offset, width, remaining = [], 0, span.dilation, span.size
-    while remaining > min(max(3, 2 * span.stride), LONGEST_CHAIN):
-        if remaining % 2:
-            parts.append(tap(values, offset))
-            offset += width
-        values = merge(cut(values, 0, length - width), cut(values, width, length))
-        length, width, remaining = length - width, 2 * width, remaining // 2
-    parts += [tap(values, offset + index * width) for index in range(remaining)]
-    result = reduce(merge, parts[:2])
-    for part in parts[2:]:
+
+    def parts(level: Any, length: int) -> Iterator[Any]:
+        offset, width, remaining = 0, span.dilation, span.size
+        while remaining > min(max(3, 2 * span.stride), LONGEST_CHAIN):
+            if remaining % 2:
+                yield tap(level, offset)
+                offset += width
+            level = merge(cut(level, 0, length - width), cut(level, width, length))
+            length, width, remaining = length - width, 2 * width, remaining // 2
+        yield from (tap(level, offset + index * width) for index in range(remaining))
+
+    rest = parts(values, length)  # one at a time, so that few levels are in the cache at once
+    result = reduce(merge, islice(rest, 2))
+    for part in rest:
         result = merge(result, part, out=result) if isinstance(merge, np.ufunc) else merge(result, part)
     return result
 

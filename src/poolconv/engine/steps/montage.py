@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import partial
 
-from poolconv.deferred import np
+from poolconv.deferred import Array, np
 from poolconv.engine.graph import Context, Step, node_of, with_node
 from poolconv.engine.nodes import Node
 from poolconv.engine.ops import WholeOp
 from poolconv.engine.steps.windowed import alike
 from poolconv.errors import blame
 from poolconv.model.blocks import copy_into, empty_planes
-from poolconv.model.frames import Frame, Rows, rows_of
+from poolconv.model.frames import Filling, Frame, Rows
 from poolconv.model.grid import Grid
 from poolconv.model.spec import Change, check_cells
 from poolconv.runtime.strips import all_values
@@ -39,18 +40,22 @@ def tiled(columns: int | None, gap: int) -> Step:
         check_cells(result.cells, context.max_held, "the result")
 
         def read(opened: Iterator[Frame]) -> Rows:
-            sheet = empty_planes(result.shape, result.dtype)
+            return Filling(partial(lay_out, list(map(all_values, opened))), in_place=True)
+
+        def lay_out(values: Sequence[Array], start: int, stop: int, into: Array | None) -> Array:
+            sheet = empty_planes((stop - start, *result.shape[1:]), result.dtype) if into is None else into
             if has_gaps:
                 sheet[..., :colours], sheet[..., colours:] = np.nan, 0
-            for number, frame in enumerate(opened):
-                values = all_values(frame)
-                for channel in range(tiles_a_frame):
-                    row, column = divmod(number * tiles_a_frame + channel, across)
-                    tile = sheet[row * height :, column * width :][: given.rows, : given.cols]
+            for number in range(start // height * across, min(-(-stop // height) * across, count)):
+                (row, column), (frame, channel) = divmod(number, across), divmod(number, tiles_a_frame)
+                top = row * height
+                rows = values[frame][max(start - top, 0) : stop - top]
+                tile = sheet[max(top - start, 0) :, column * width :][: len(rows), : given.cols]
+                if len(rows):
                     with blame(context.stage):
-                        copy_into(tile[..., :colours], values[..., channel : channel + colours])
-                    tile[..., colours:] = values[..., given.colours :]
-            return rows_of(sheet)
+                        copy_into(tile[..., :colours], rows[..., channel : channel + colours])
+                    tile[..., colours:] = rows[..., given.colours :]
+            return sheet
 
         recipe = WholeOp(result, read), [(0, index) for index in range(frames)]
         node = Node([result], [node_of(grid)], lambda _: recipe, context.stage, framewise=False)

@@ -147,7 +147,7 @@ class Levels:
         """For values from 0 to the top. OpenCV rounds half to even too, and in one pass."""
         if self.bits == 8 and values.dtype == np.float32 and values.shape[2] != 2 and opencv_is_loaded():
             return through_opencv(cv2.convertScaleAbs, values)
-        return np.rint(values).astype(self.dtype)
+        return np.rint(values, out=np.empty_like(values, self.dtype), casting="unsafe")
 
     def _scaled(self, values: Array, spec: Spec) -> Array:
         if self.ends == (0, self.top):
