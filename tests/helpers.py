@@ -103,8 +103,8 @@ def strips_of(height):
 
 
 def peak_memory(work):
-    """The most that `work` allocates, but for one buffer that is never touched and so never resident."""
-    with mock.patch("poolconv.runtime.strips.keep_strip_memory"), poolconv.runtime.threads.running(2):
+    """The most that `work` allocates, but for buffers that are never touched and so never resident."""
+    with mock.patch("poolconv.runtime.threads._prepare_heap"), poolconv.runtime.threads.running(2):
         tracemalloc.start()
         try:
             work()

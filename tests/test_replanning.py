@@ -68,6 +68,14 @@ def test_small_files_get_the_bytes_and_notes_that_they_would_alone(name, channel
         assert [note.text for note in outcome.notes] == notes
 
 
+@pytest.mark.parametrize("extension", ["png", "tif", "jpg"])
+def test_a_batch_changes_no_byte_of_a_file_with_several_strips(extension):
+    names = save_pictures(3, size=(150, 140))
+    convert(names[1], f"alone.{extension}", "std:3 gaussian")
+    draft = drafts_of(names, "std:3 gaussian", extension)[1].draft
+    assert Path(draft).read_bytes() == Path(f"alone.{extension}").read_bytes()
+
+
 def test_only_neighbours_that_are_alike_share_a_batch(monkeypatch):
     names, sizes, rebound = save_pictures(3, 6), [], replanning.rebound
     Image.fromarray(random_values((12, 10, 3), "uint8")).save(names[3], dpi=(300, 300))

@@ -4,7 +4,7 @@ import os
 import sys
 from collections.abc import Callable
 from importlib import import_module
-from threading import Lock, Thread
+from threading import Lock, Timer
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
@@ -58,6 +58,7 @@ def opencv_is_loaded() -> bool:
 
 
 def preload_opencv(cells: int) -> None:
-    """For a large frame, import OpenCV on another thread while this one waits for the decoder."""
+    """For a large frame, import OpenCV on another thread while this one waits for the decoder. The import holds the
+    GIL, so it gives this thread a moment to get that far."""
     if cells > 2_000_000 and not opencv_is_loaded():
-        Thread(target=_import_opencv).start()
+        Timer(0.006, _import_opencv).start()

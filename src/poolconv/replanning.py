@@ -9,7 +9,7 @@ from poolconv.deferred import np
 from poolconv.engine.graph import Numbers, node_of
 from poolconv.engine.nodes import Computed, nodes_under, rebound
 from poolconv.job import Job
-from poolconv.model.frames import ArrayFrames, Frame, Frames, as_frames
+from poolconv.model.frames import ArrayFrames, Frames, as_frames, rows_of
 from poolconv.model.grid import Grid
 from poolconv.planner import Inputs
 from poolconv.runtime.strips import collect_frames
@@ -81,4 +81,5 @@ def _as_one_batch(job: Job, sources: Sequence[Grid]) -> list[Grid | None] | None
         return None
     if len(planned.notes) > notes or any(source.meta.origin.findings for source in sources):
         return None
-    return [planned._replace(frames=[Frame.viewing(planned.spec, each)]) for each in values]
+    alone = planned.frames[0]._replace(in_memory=True)  # its costs decide a writer's strips, and so a file's bytes
+    return [planned._replace(frames=[alone.reading(rows_of(each))]) for each in values]

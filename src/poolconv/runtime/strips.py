@@ -44,8 +44,6 @@ def map_strips(frame: Frame, work: Callable[[Array, int], T], height: int | None
 
     starts = range(0, total, step)
     progress = watcher.get()
-    if len(starts) > 1:
-        keep_strip_memory()
     for start, result in zip(starts, in_order(compute, starts, len(starts)), strict=True):
         if progress:
             progress(min(start + step, total), total)
@@ -90,7 +88,6 @@ def map_batches(frames: Frames, work: Callable[[tuple[range, Frame]], T]) -> Ite
     """Yield work(batch) for each batch: side by side if the frames allow it, else each with all the threads."""
     if len(frames) == 1:
         return map(work, frames.batches())
-    keep_strip_memory()
     batches = frames.batches()
     first = next(batches)
     count = math.ceil(len(frames) / len(first[0])) if frames.any_order else 1
@@ -101,9 +98,3 @@ def all_rows(frame: Frame) -> Array:
     """A small frame's values in one go. They may be a view, and must not be written to."""
     with np.errstate(all="ignore"):
         return frame.open()(0, frame.spec.rows)
-
-
-def keep_strip_memory() -> None:
-    """glibc keeps freed buffers for reuse only up to the size of the largest that it has seen freed. Showing it one
-    large, untouched buffer spares every strip a round of page faults."""
-    np.empty(30 << 20, np.uint8)

@@ -7,8 +7,10 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from threading import Lock, Semaphore, Thread
+from threading import Lock, Semaphore, Thread, local
 from typing import Any, TypeVar
+
+from poolconv.deferred import np
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -17,6 +19,7 @@ Watcher = Callable[[int, int], None]
 _threads: ContextVar[int | None] = ContextVar("threads", default=None)
 watcher: ContextVar[Watcher | None] = ContextVar("watcher", default=None)
 _idle: list[Any] = []  # the inbox of each thread that waits for work
+_own = local()
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_idle.clear)
 
@@ -38,15 +41,28 @@ def running(threads: int | None, progress: Watcher | None = None) -> Iterator[No
 
 def in_order(compute: Callable[[Item], Result], items: Iterable[Item], count: int) -> Iterator[Result]:
     """map(compute, items), for about `count` items, of which only a few are under way or waiting at a time."""
+    if count > 1:
+        _prepare_heap()
     threads = min(_threads.get() or core_count(), count)
     return _on_threads(compute, iter(items), threads) if threads > 1 else map(compute, items)
 
 
-def in_background(work: Callable[[], None]) -> None:
+def _prepare_heap() -> None:
+    """Spares strips their page faults, with two buffers that are never touched. glibc keeps freed memory for reuse only
+    up to the size of the largest buffer that it has seen freed. The second buffer then comes from this thread's heap,
+    for which NumPy asks for huge pages."""
+    if not hasattr(_own, "prepared"):
+        _own.prepared = True
+        np.empty(30 << 20, np.uint8)
+        np.empty(24 << 20, np.uint8)
+
+
+def _in_background(work: Callable[[], None]) -> None:
     """Threads are kept for further work, since starting one takes as long as a light strip does."""
     from queue import SimpleQueue
 
     def serve(inbox: SimpleQueue[Callable[[], None]]) -> None:
+        _prepare_heap()
         while True:
             inbox.get()()
             _idle.append(inbox)
@@ -84,7 +100,7 @@ def _on_threads(compute: Callable[[Item], Result], items: Iterator[Item], thread
             work_once()
 
     for _ in range(threads - 1):
-        in_background(help_out)
+        _in_background(help_out)
     waiting: dict[int, tuple[Any, Exception | None]] = {}
     due = 0
     try:

@@ -15,7 +15,6 @@ from zlib_ng import zlib_ng
 from poolconv.deferred import Array, np
 from poolconv.formats.png.chunks import SIGNATURE, SUB_FILTER, ZLIB_HEADER, chunk, ending, joined_adler
 from poolconv.model.spec import Spec
-from poolconv.runtime.strips import keep_strip_memory
 from poolconv.runtime.threads import in_order
 
 _BAND_BYTES = 1 << 20
@@ -60,7 +59,6 @@ def decode(header: bytes, stream: Sequence[memoryview], spec: Spec) -> Array:
         finally:
             done[bottom].set()
 
-    keep_strip_memory()
     for _ in in_order(unfilter, bands(), values.nbytes // _BAND_BYTES):
         pass
     return values

@@ -24,6 +24,7 @@ from poolconv.runtime.strips import map_strips, strip_height
 
 _COLOUR_TYPES = {1: 0, 2: 4, 3: 2, 4: 6}  # by channels
 _PALETTE = 3
+_FILTER_ROOM = 3  # the copies of a strip that filtering it takes
 _SMALLEST_PIECE = 1 << 16  # bytes; each piece pays for its own code tables and first row
 
 
@@ -72,6 +73,7 @@ def _write_pixels(
 
     lead += chunk(b"IDAT", ZLIB_HEADER)
     checksum = 1
+    frame = frame._replace(row_cost=max(frame.row_cost, _FILTER_ROOM * row_bytes))
     height = max(strip_height(frame), min(_SMALLEST_PIECE // row_bytes, 4 * strip_height(frame)))
     for piece, adler, length in map_strips(frame, encode, height):
         output.file.writelines((lead, piece))

@@ -25,6 +25,7 @@ _OVERVIEW, _MASK = 0b001, 0b100
 def read(file: BinaryIO, settings: Settings) -> Grid:
     with decoding("TIFF", "tifffile") as complaints:
         tiff = tifffile.TiffFile(file, name="input.tif", _multifile=False)
+        tiff.pages.cache = True  # or else a series would parse them again
         every = list(tiff.pages)
         _check(complaints)
         pages = [page for page in every if not _role(page)] or every[:1]
