@@ -53,8 +53,8 @@ def read_to_the_end(descriptor):
 
 def convert(source, target, stages="", **options):
     """What the command does to one file, without the cost of a process. Returns the notes."""
-    from poolconv.formats import format_for
     from poolconv.formats.outputs import Outputs
+    from poolconv.formats.registry import format_for
     from poolconv.job import Job
     from poolconv.pipeline import parse
     from poolconv.settings import Settings

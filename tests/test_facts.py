@@ -17,8 +17,8 @@ import tifffile
 from helpers import random_values
 from PIL import Image, ImageCms, ImageSequence, PngImagePlugin
 
-from poolconv.formats import FORMATS, format_for
 from poolconv.formats.outputs import Outputs
+from poolconv.formats.registry import FORMATS, format_for
 from poolconv.job import Job
 from poolconv.pipeline import parse
 from poolconv.settings import Settings

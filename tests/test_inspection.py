@@ -13,8 +13,8 @@ import tifffile
 from helpers import SAMPLES, TYPES, assert_same, names_in, peak_memory, random_values, run, strips_of
 from PIL import Image
 
-from poolconv.formats import open_grid
 from poolconv.formats.arrays import from_array
+from poolconv.formats.opening import open_grid
 from poolconv.report.compare import compared
 from poolconv.report.miniature import miniature
 from poolconv.report.preview import Screen, preview

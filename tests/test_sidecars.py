@@ -12,8 +12,9 @@ from helpers import names_in, run
 from PIL import Image
 
 from poolconv import DataError
-from poolconv.formats import format_for, open_grid
+from poolconv.formats.opening import open_grid
 from poolconv.formats.outputs import Outputs
+from poolconv.formats.registry import format_for
 from poolconv.formats.sidecars import crs
 from poolconv.job import Job
 from poolconv.model.metadata import Position

@@ -5,13 +5,14 @@ from pathlib import Path
 import cv2  # noqa: F401  # some quick ways are taken only once it is loaded
 import numpy as np
 import pytest
-from helpers import assert_close, assert_same, convert, random_values, read_hwc
+from helpers import assert_close, assert_same, convert, random_values, read_hwc, run
 from PIL import Image, ImageOps
 from skimage import data
 
 import poolconv
 from poolconv import DataError
 from poolconv.engine import statistics
+from poolconv.formats.jpeg import ahead
 
 
 def detailed(rows, cols):
@@ -99,3 +100,26 @@ def test_percentiles_of_a_large_grid(percent, misleading):
         values.reshape(-1)[:: values.size // statistics._SAMPLE | 1] += 1e4
     low, high = np.nanpercentile(values, (percent, 100 - percent))
     assert_close(poolconv.apply(values, f"contrast:{percent}"), ((values - low) / (high - low)).clip(0, 1), np.ones(1))
+
+
+@pytest.mark.parametrize(("mode", "orientation"), [("RGB", 1), ("RGB", 6), ("L", 1), ("CMYK", 1)])
+def test_a_jpeg_that_is_decoded_during_start_up(mode, orientation):
+    save_jpeg(detailed(1201, 1609), orientation, mode)
+    whole = Path("a.jpg").read_bytes()
+    convert("a.jpg", "expected.npy")
+    for data in (whole, whole[:-2] + bytes(64) + whole[-2:]):
+        Path("a.jpg").write_bytes(data)
+        run("a.jpg", "-fo", "a.npy")
+        assert_same(np.load("a.npy"), np.load("expected.npy"))
+    Path("a.jpg").write_bytes(whole[: len(whole) // 2] + whole[-2:])
+    assert "damaged" in run("a.jpg", "-o", "b.npy", status=1).err
+
+
+def test_pixels_that_were_decoded_ahead_serve_only_the_same_bytes():
+    save_jpeg(detailed(99, 99))
+    data = Path("a.jpg").read_bytes()
+    ahead.begin("a.jpg")
+    assert_same(ahead.decoded_ahead(data, "RGB"), np.asarray(Image.open("a.jpg")))
+    ahead.begin("a.jpg")
+    save_jpeg(255 - detailed(99, 99))
+    assert_same(read_hwc("a.jpg"), np.asarray(Image.open("a.jpg")))

@@ -16,7 +16,7 @@ from hypothesis.extra import numpy as arrays
 
 import poolconv
 from poolconv import DataError
-from poolconv.formats import open_grid
+from poolconv.formats.opening import open_grid
 from poolconv.settings import Settings
 
 SEPARATORS = st.sampled_from([" ", "   ", "\t", ",", ";", ", "])

@@ -13,9 +13,11 @@ import numpy as np
 from poolconv.deferred import Array
 from poolconv.engine.graph import Numbers
 from poolconv.errors import DataError, blame
-from poolconv.formats import format_for, open_grid, save_grid
 from poolconv.formats.arrays import from_array, to_array
+from poolconv.formats.opening import open_grid
 from poolconv.formats.outputs import Outputs
+from poolconv.formats.registry import format_for
+from poolconv.formats.saving import save_grid
 from poolconv.job import Job, inputs_of
 from poolconv.model.axes import Axes
 from poolconv.model.blocks import cast

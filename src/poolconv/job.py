@@ -11,8 +11,9 @@ from typing import BinaryIO, NamedTuple
 from poolconv.deferred import Array
 from poolconv.engine.graph import Numbers
 from poolconv.errors import DataError, PoolconvError, blame
-from poolconv.formats import Note, open_grid, save_grid
 from poolconv.formats.arrays import to_array
+from poolconv.formats.opening import open_grid
+from poolconv.formats.saving import Note, save_grid
 from poolconv.model.axes import meeting
 from poolconv.model.frames import Frame, Rows
 from poolconv.model.grid import Grid

@@ -8,9 +8,9 @@ from typing import Any, BinaryIO
 
 from poolconv.batch.work import Form
 from poolconv.deferred import Array, DType, np
-from poolconv.formats import Note
 from poolconv.formats.decoding import byte_reader
 from poolconv.formats.losses import Loss, told
+from poolconv.formats.saving import Note
 from poolconv.model.axes import Axes, Axis
 from poolconv.model.blocks import cast
 from poolconv.model.frames import Frame

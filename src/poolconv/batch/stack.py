@@ -14,7 +14,9 @@ from poolconv.batch.layers import Layers
 from poolconv.batch.work import LAYER, Form, Outcome, Task
 from poolconv.deferred import Array, DType, np
 from poolconv.errors import DataError, counted, printable
-from poolconv.formats import EXTENSIONS, Note, npy, save_grid
+from poolconv.formats import npy
+from poolconv.formats.registry import EXTENSIONS
+from poolconv.formats.saving import Note, save_grid
 from poolconv.formats.text.numerals import to_float
 from poolconv.formats.text.write import SEPARATORS, write_rows
 from poolconv.model.blocks import cast

@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 from poolconv.batch.journal import source_stamp
 from poolconv.deferred import np
 from poolconv.errors import DataError, PoolconvError, accessing
-from poolconv.formats import EXTENSIONS, Note, format_for, format_named
 from poolconv.formats.arrays import result_shape, to_array
-from poolconv.formats.registry import extension_of
+from poolconv.formats.registry import EXTENSIONS, extension_of, format_for, format_named
+from poolconv.formats.saving import Note
 from poolconv.formats.sidecars.write import Sidecars, split_off
 from poolconv.job import Job
 from poolconv.model.axes import Axes

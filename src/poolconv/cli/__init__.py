@@ -9,6 +9,8 @@ from contextlib import suppress
 from typing import NoReturn
 
 STOP_SIGNALS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP", "SIGBREAK") if hasattr(signal, name)]
+_PHOTO_BYTES = range(1 << 17, 1 << 26)
+_MAY_NEED_LESS = ("thumbnail", "-p", "--pipeline", "--explain", "--max-cells")
 
 
 def _stop(number: int, frame: object) -> NoReturn:
@@ -16,6 +18,17 @@ def _stop(number: int, frame: object) -> NoReturn:
     for each in STOP_SIGNALS:
         signal.signal(each, signal.SIG_IGN)
     sys.exit(128 + number)
+
+
+def _begin_decoding(first: str = "", *others: str) -> None:
+    """Where the command seems to need all of one large JPEG. Parsing it properly would take the time to be gained."""
+    if not (first.lower().endswith((".jpg", ".jpeg")) and os.path.isfile(first)):
+        return
+    needs_all = not any(word.startswith(_MAY_NEED_LESS) for word in others)
+    if needs_all and not any(map(os.path.exists, others[:1])) and os.path.getsize(first) in _PHOTO_BYTES:
+        from poolconv.formats.jpeg import ahead
+
+        ahead.begin(first)
 
 
 def main() -> NoReturn:
@@ -27,6 +40,7 @@ def main() -> NoReturn:
         if signal.getsignal(number) != signal.SIG_IGN:  # as nohup leaves it
             signal.signal(number, _stop)
     try:
+        _begin_decoding(*sys.argv[1:])
         from poolconv.cli.command import run
 
         status = run(sys.argv[1:])

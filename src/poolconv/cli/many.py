@@ -17,8 +17,7 @@ from poolconv.cli.request import Request
 from poolconv.cli.tally import Tally
 from poolconv.cli.terminal import say
 from poolconv.errors import DataError, UsageError, counted
-from poolconv.formats import format_for
-from poolconv.formats.registry import EXTENSIONS, GZIP, WRITABLE, extension_of
+from poolconv.formats.registry import EXTENSIONS, GZIP, WRITABLE, extension_of, format_for
 from poolconv.formats.saving import check_options
 from poolconv.formats.sidecars.names import surveyed
 from poolconv.runtime.files import check_apart, check_target, is_stream, writing

@@ -10,11 +10,10 @@ from poolconv.cli.idle import idle_options
 from poolconv.cli.request import Request
 from poolconv.cli.terminal import Progress, say, screen
 from poolconv.errors import UsageError
-from poolconv.formats import EXTENSIONS, Note, format_for, save_grid
 from poolconv.formats.opening import input_name
 from poolconv.formats.outputs import Outputs
-from poolconv.formats.registry import extension_of
-from poolconv.formats.saving import check_options
+from poolconv.formats.registry import EXTENSIONS, extension_of, format_for
+from poolconv.formats.saving import Note, check_options, save_grid
 from poolconv.model.frames import as_frames
 from poolconv.model.grid import Grid
 from poolconv.planner import Inputs

@@ -11,7 +11,7 @@ from poolconv.cli.idle import idle_options
 from poolconv.cli.request import Request
 from poolconv.cli.terminal import Progress, complain, say
 from poolconv.errors import counted
-from poolconv.formats import Note
+from poolconv.formats.saving import Note
 from poolconv.runtime.files import output_name
 
 _RANGE_ADVICE = {

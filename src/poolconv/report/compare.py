@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 from poolconv.deferred import Array, np
 from poolconv.errors import DataError, blame, counted, printable
-from poolconv.formats import EXTENSIONS, open_grid
+from poolconv.formats.opening import open_grid
+from poolconv.formats.registry import EXTENSIONS
 from poolconv.model.frames import Frame, as_frames
 from poolconv.model.grid import Grid
 from poolconv.model.spec import EXACT_FLOAT64

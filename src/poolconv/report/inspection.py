@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, NamedTuple
 
 from poolconv.errors import printable
-from poolconv.formats import Note
+from poolconv.formats.saving import Note
 from poolconv.job import Job
 from poolconv.model.grid import Grid
 from poolconv.planner import Inputs

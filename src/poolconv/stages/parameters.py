@@ -50,7 +50,7 @@ class Weights(NamedTuple):
 
 def _parse_weights(text: str) -> Weights:
     if text.startswith("@"):
-        from poolconv.formats import read_numbers
+        from poolconv.formats.opening import read_numbers
 
         try:
             values = read_numbers(text[1:], Settings(layout="chw"))

@@ -14,6 +14,7 @@ import simplejpeg
 
 from poolconv.deferred import Array
 from poolconv.formats.decoding import cut_short
+from poolconv.formats.jpeg.ahead import decoded_ahead
 
 START, END = b"\xff\xd8", b"\xff\xd9"
 SCAN, APP0, ADOBE = 0xDA, 0xE0, 0xEE
@@ -70,6 +71,8 @@ def checked_pixels(data: bytes, colours: str, findings: list[str] | None = None,
 
 
 def _decoded(data: bytes, colours: str, size: Size, damage: str = "") -> tuple[Array | None, str]:
+    if not any(size) and (pixels := decoded_ahead(data, colours)) is not None:
+        return pixels, ""
     try:
         return simplejpeg.decode_jpeg(data, colours, min_height=size[0], min_width=size[1]), ""
     except ValueError as error:
