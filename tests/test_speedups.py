@@ -1,5 +1,7 @@
 """Each quick way gives what the plain one does."""
 
+import subprocess
+import sys
 from pathlib import Path
 
 import cv2  # noqa: F401  # some quick ways are taken only once it is loaded
@@ -107,8 +109,8 @@ def test_a_jpeg_that_is_decoded_during_start_up(mode, orientation):
     save_jpeg(detailed(1201, 1609), orientation, mode)
     whole = Path("a.jpg").read_bytes()
     convert("a.jpg", "expected.npy")
-    for data in (whole, whole[:-2] + bytes(64) + whole[-2:]):
-        Path("a.jpg").write_bytes(data)
+    for content in (whole, whole[:-2] + bytes(64) + whole[-2:]):
+        Path("a.jpg").write_bytes(content)
         run("a.jpg", "-fo", "a.npy")
         assert_same(np.load("a.npy"), np.load("expected.npy"))
     Path("a.jpg").write_bytes(whole[: len(whole) // 2] + whole[-2:])
@@ -123,3 +125,46 @@ def test_pixels_that_were_decoded_ahead_serve_only_the_same_bytes():
     ahead.begin("a.jpg")
     save_jpeg(255 - detailed(99, 99))
     assert_same(read_hwc("a.jpg"), np.asarray(Image.open("a.jpg")))
+
+
+def save_large_grid(separator=" ", point=".", faults=()):
+    """About 5 MB. `faults` has lines to replace, by number."""
+    values = np.random.default_rng(0).integers(-(10**6), 10**6, (5000, 100)) / 1000
+    lines = [separator.join(f"{value:.3f}" for value in row).replace(".", point) for row in values.tolist()]
+    for number, change in dict(faults).items():
+        lines[number - 1] = change(lines[number - 1])
+    Path("a.dat").write_text("a title\n" * 2 + "\n".join(lines) + "\n# " + "-" * 900_000)
+    return values
+
+
+@pytest.mark.parametrize(("separator", "point"), [(" ", "."), (",", "."), (";", ",")])
+def test_a_large_text_grid_on_several_cores(separator, point):
+    values = save_large_grid(
+        separator, point, {2222: lambda line: f"{line} # a remark", 3333: lambda line: f"\n{line}"}
+    )
+    for jobs in (1, 2, 3):
+        run("a.dat", "-fo", "a.npy", "-j", jobs)
+        assert_same(np.load("a.npy"), values)
+
+
+@pytest.mark.parametrize("number", [3000, 3150])  # far enough apart to fall to different processes
+@pytest.mark.parametrize(
+    "change", [lambda line: f"{line};1", lambda line: f"x{line}", lambda line: line.replace(",", ".")]
+)
+def test_a_fault_in_a_large_text_grid_is_found_on_any_core(number, change):
+    save_large_grid(";", ",", {number: change})
+    alone = run("a.dat", "--stats", "-j", 1, status=1).err
+    assert f"line {number + 2}" in alone and run("a.dat", "--stats", "-j", 2, status=1).err == alone
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks")
+def test_forks_take_turns_and_one_that_fails_leaves_its_work_to_the_first():
+    Path("a.txt").write_text("".join(f"{number}\n" for number in range(9)))
+    script = """
+from poolconv.runtime.forks import with_help
+from poolconv.runtime.threads import running
+with open("a.txt", "rb", 0) as file, running(3):
+    print([result for _, result in with_help(lambda line: 60 // (int(line) - 5), iter(file), file.fileno())])
+"""
+    output = subprocess.check_output([sys.executable, "-c", script], text=True)
+    assert output.strip() == str([None, -15, -20, None, -60, None, None, 30, None])

@@ -28,6 +28,10 @@ def core_count() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def thread_count() -> int:
+    return _threads.get() or core_count()
+
+
 @contextmanager
 def running(threads: int | None, progress: Watcher | None = None) -> Iterator[None]:
     """Use this many threads (by default one a core), and tell `progress` the rows done and due."""
@@ -43,7 +47,7 @@ def in_order(compute: Callable[[Item], Result], items: Iterable[Item], count: in
     """map(compute, items), for about `count` items, of which only a few are under way or waiting at a time."""
     if count > 1:
         _prepare_heap()
-    threads = min(_threads.get() or core_count(), count)
+    threads = min(thread_count(), count)
     return _on_threads(compute, iter(items), threads) if threads > 1 else map(compute, items)
 
 

@@ -52,11 +52,13 @@ def parse(text: str, separator: str | None) -> Parsed | None:
         document = document.replace(b"nan", b"null").replace(b"NaN", b"null").replace(b"NA", b"null")
     try:
         numbers = orjson.loads(document.replace(b"D", b"e") if "D" in text else document)
-    except orjson.JSONDecodeError:
+        code = "d" if any(char in text for char in ".eED") else "q"  # whole numbers pack faster as such
+        packed = numbers if gaps else np.frombuffer(struct.Struct(f"{len(numbers)}{code}").pack(*numbers), code)
+    except (orjson.JSONDecodeError, struct.error):
         return None
     if len(numbers) != total:
         return None
-    values = np.array(numbers, float) if gaps else np.frombuffer(struct.Struct(f"{len(numbers)}d").pack(*numbers))
+    values = np.asarray(packed, float)
     if (np.abs(values) >= EXACT_FLOAT64).any() and re.search(r"(?<![\d.])\d{16}", text):
         return None
     if filled is not None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import closing
 
 from poolconv.deferred import np
 from poolconv.errors import DataError, counted
@@ -19,8 +20,19 @@ from poolconv.formats.text.table import Table
 from poolconv.settings import Settings
 
 
-def read_table(runs: Iterator[Run], dialect: Dialect, head: Head, settings: Settings) -> Table:
-    reader, idle = _Reader(dialect, head, settings), 0
+def read_table(runs: Iterator[Run], dialect: Dialect, head: Head, settings: Settings, large_file: int | None) -> Table:
+    """`large_file` is the descriptor that the runs come from, if it is worth parsing them on several cores."""
+    reader = _Reader(dialect, head, settings)
+    if large_file is None or dialect.flagged or head.skipped:
+        return _read(reader, runs)
+    from poolconv.runtime.forks import with_help
+
+    with closing(with_help(lambda run: reader.numbers.read_quickly(run.text), runs, large_file)) as pairs:
+        return _read(reader, (run._replace(parsed=parsed) for run, parsed in pairs))
+
+
+def _read(reader: _Reader, runs: Iterator[Run]) -> Table:
+    head, idle = reader.head, 0
     for run in runs:
         above, rest = run.split_before(head.first_line)
         reader.pass_over(above)
@@ -144,7 +156,7 @@ class _Reader:
                 return False
             if self.head.row_names and not self.head.row_names.admits_all(left_out):
                 return False
-        if not (parsed := self.numbers.read_quickly(text)):
+        if not (parsed := run.parsed or self.numbers.read_quickly(text)):
             return False
         widths = parsed.counts[parsed.counts > 0]
         if self.settings.shape and parsed.filled is not None:

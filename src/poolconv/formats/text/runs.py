@@ -9,6 +9,7 @@ from typing import NamedTuple, TextIO
 from poolconv.deferred import np
 from poolconv.errors import DataError, excerpt
 from poolconv.formats.text.cells import without_comment
+from poolconv.formats.text.quick import Parsed
 
 # A small gzip file can unpack to any amount of nothing, so there is a limit to what may pass between two numbers.
 MOST_IDLE_LINES = 2_000_000
@@ -23,6 +24,7 @@ class Run(NamedTuple):
 
     line: int  # the number of its first line
     text: str
+    parsed: Parsed | None = None  # if another process has done that already
 
     @property
     def is_cut(self) -> bool:
@@ -32,7 +34,8 @@ class Run(NamedTuple):
         return enumerate(self.text.removesuffix("\n").split("\n"), self.line)
 
     def split_before(self, line: int) -> tuple[Run, Run]:
-        count = max(line - self.line, 0)
+        if (count := line - self.line) <= 0:
+            return Run(self.line, ""), self
         *above, rest = self.text.split("\n", min(count, len(self.text)))
         rest = rest if len(above) == count else ""
         return Run(self.line, self.text[: len(self.text) - len(rest)]), Run(self.line + count, rest)
