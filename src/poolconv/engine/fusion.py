@@ -9,6 +9,7 @@ after a projection: its frames cannot all stay, so they keep their inputs and ma
 
 from __future__ import annotations
 
+import math
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from threading import Lock
@@ -22,10 +23,12 @@ from poolconv.model.frames import Filling, Frame, Rows, rows_of
 from poolconv.runtime.strips import map_strips
 
 T = TypeVar("T")
+Costs = tuple[float, float, bool, bool, bool]  # the fields of a Frame that follow `open`
 
 ROOM_TO_HOLD = 128 << 20  # bytes that are held only to save work
 # A long pipeline's overlaps add up. Past this many rows, it is cheaper to hold a frame and start a new pass.
 _LONGEST_OVERLAP = 48
+_MOST_LIGHT_STEPS = 4
 _SEVERAL = object()
 
 
@@ -64,7 +67,7 @@ class Part:
         self.size = op.spec.rows * op.spec.row_bytes
         self.in_memory = isinstance(op, Frame) and op.in_memory
         self.row_cost = op.row_cost if isinstance(op, Frame) else 0
-        self.overlap = 0.0
+        self.overlap = self.effort = 0.0
         self.from_memory = not isinstance(op, Frame) or op.in_memory or op.decodes or op.from_memory
         if isinstance(op, RowOp):
             self._add_up_costs(op)
@@ -76,6 +79,7 @@ class Part:
             each.must_hold |= bool(op.holds_input or too_long)
         fused = [each for each in self.inputs if not each.must_hold and each.spec.rows > 1]
         self.from_memory = all(each.from_memory for each in fused)
+        self.effort = sum(each.effort for each in fused) + (1 if op.light else math.inf)
         width = self.spec.dtype.itemsize
         row_bytes = sum(
             each.spec.cols * each.spec.channels * max(each.spec.dtype.itemsize, width) for each in self.inputs
@@ -93,8 +97,13 @@ class Part:
         cheap = isinstance(self.op, WholeOp) or self.in_memory or (isinstance(self.op, Frame) and self.op.decodes)
         return not cheap and (self.must_hold or (self.reader is _SEVERAL and self.size <= ROOM_TO_HOLD))
 
+    @property
+    def costs(self) -> Costs:
+        light = self.from_memory and self.effort <= _MOST_LIGHT_STEPS
+        return self.row_cost, self.overlap, self.from_memory, light, self.in_memory
+
     def frame(self, open: Callable[[], Rows]) -> Frame:
-        return Frame(self.spec, open, self.row_cost, self.overlap, self.from_memory, self.in_memory)
+        return Frame(self.spec, open, *self.costs)
 
     def open(self) -> Rows:
         due = inputs_first(self, Part._awaited)[::-1]

@@ -32,7 +32,7 @@ class Loop:
     hides_nan = False  # the loop does not spread NaN over its windows by itself, so the engine does
     shrinks_first = False  # its first pass leaves one row a window
     room = 1  # how many times the usual memory it works in
-    skims = False  # see RowOp
+    skims = light = False  # see RowOp
     wants_planes = False  # it would put interleaved channels into planes, which costs less before they are widened
     sides: str | None = None  # OpenCV's border, if the loop pads left and right by itself
     footprint: Array | None = None  # which cells count, if not all, indexed (frame, row, column)

@@ -8,7 +8,7 @@ from functools import cached_property, partial
 from typing import NamedTuple
 
 from poolconv.deferred import Array
-from poolconv.engine.fusion import Memory, Part, find_readers, inputs_first
+from poolconv.engine.fusion import Costs, Memory, Part, find_readers, inputs_first
 from poolconv.engine.ops import Op, RowOp, Strip, WholeOp
 from poolconv.model.blocks import joined_rows, unstacked
 from poolconv.model.frames import Frame, Frames, Rows, distinct, rows_of
@@ -53,7 +53,7 @@ class Computed(Frames):
     def __init__(self, node: Node) -> None:
         self.node, self.specs = node, node.specs
         self._waiting: dict[int, Part] = {}
-        self._costs: list[tuple[float, float, bool, bool]] = []  # the last fields of each Frame
+        self._costs: list[Costs] = []
         self._latest: tuple[int, Part] | None = None
         self._latest_batch: tuple[int, Array] | None = None
 
@@ -83,7 +83,7 @@ class Computed(Frames):
         parts, results = _parts(self._nodes, self._spans)
         find_readers(parts, results)
         self._waiting = dict(enumerate(results))
-        self._costs = [(part.row_cost, part.overlap, part.from_memory, part.in_memory) for part in results]
+        self._costs = [part.costs for part in results]
 
     def _take(self, index: int) -> Part:
         """Parts are given up as they are opened, which frees what only they needed. A second sweep makes new ones."""

@@ -35,6 +35,7 @@ class RowOp(NamedTuple):
     holds_input: bool = False  # a strip may need rows from both ends of the frame
     takes_batches: bool = True
     skims: bool = False  # it does little to the rows that it shares with the next strip
+    light: bool = True  # doing it twice takes about as long as holding its result would
     in_place: bool = False  # it works cell by cell, and `into` may be its first input's very block
 
 

@@ -21,6 +21,7 @@ from poolconv.runtime.threads import in_order
 MakeLoop = Callable[[Spec, Fit], Loop]
 
 _SLAB_CELLS = 1 << 19
+_LONGEST_LIGHT = 17  # cells a side
 _WIDE = 1 << 16  # columns
 
 
@@ -82,9 +83,8 @@ class Sliding:
         room *= loop.room * max((fit.cols.full_reach[1] - fit.cols.full_reach[0]) // fit.cols.length, 1)
         apply = partial(self._in_slabs if self.slab else self.apply, fit.frames_under(level), level)
         stride, extent = fit.rows.stride, fit.rows.extent
-        return RowOp(
-            self.result, apply, fit.needs, stride, extent, room, self.holds_input, fit.takes_batches, loop.skims
-        )
+        op = RowOp(self.result, apply, fit.needs, stride, extent, room, self.holds_input, fit.takes_batches)
+        return op._replace(skims=loop.skims, light=loop.light and max(fit.size) <= _LONGEST_LIGHT)
 
     def apply(self, places: Sequence[int], level: int, blocks: Sequence[Array], strip: Strip) -> Array:
         """`blocks` has each real frame among the `places` under the window, in order."""

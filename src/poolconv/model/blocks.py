@@ -137,7 +137,8 @@ def finite_range(values: Array) -> tuple[float, float] | None:
 
 def all_whole(values: Array) -> bool:
     """Whether no cell has a fraction; missing cells have none."""
-    return values.dtype.kind != "f" or not (np.floor(values) < values).any()
+    # The first row nearly always settles it.
+    return values.dtype.kind != "f" or not any((np.floor(part) < part).any() for part in (values[:1], values))
 
 
 def _check_exact(block: Array) -> None:

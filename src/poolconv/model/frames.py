@@ -35,6 +35,7 @@ class Frame(NamedTuple):
     row_cost: float = 0  # bytes in the widest step on the way to one row
     overlap: float = 0  # rows' worth of work that neighbouring strips both do
     from_memory: bool = False  # all that it is computed from is in memory
+    light: bool = False  # and only a few light steps lead from there to it
     in_memory: bool = False  # once it is open, any rows are a view that costs nothing
     decodes: bool = False  # opening it takes the memory for all of its values
     # Where a decoder can do that quickly: the frame up to so many times smaller. Its place is measured on this one.

@@ -105,6 +105,7 @@ class Correlation(_Linear):
         self.sides = None if self.turned else side_border(fit)
         # A matrix product's last bit depends on its shape, so frames that may run in batches keep to direct sums.
         self.is_large = spec.rows * spec.row_bytes > ONE_STRIP_BYTES
+        self.light = all(isinstance(kernel, Separable) or kernel.size <= DIRECT_AREA for kernel in kernels)
         # OpenCV passes over zero weights, and the NaN or infinity under them.
         self.hides_nan = not any(kernel.shape == fit.size and has_no_zero(kernel, self.takes) for kernel in kernels)
         self.terms = [self._term(kernel) for kernel in kernels]

@@ -37,7 +37,7 @@ def is_wide_integer(spec: Spec) -> bool:
 
 
 class Extreme(Loop):
-    shrinks_first = True
+    shrinks_first = light = True
 
     def __init__(self, spec: Spec, fit: Fit, largest: bool, shape: str = "square") -> None:
         super().__init__(spec, fit)
@@ -60,7 +60,7 @@ class Total(Loop):
     """Sums, or means."""
 
     absent = 0
-    shrinks_first = True
+    shrinks_first = light = True
 
     def __init__(self, spec: Spec, fit: Fit, mean: bool = False, count_pad: bool = False) -> None:
         """With `count_pad`, absent padding counts as zeros, though what `ceil` adds beyond it never does."""

@@ -2,19 +2,29 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import NamedTuple
 
 from poolconv.deferred import Array, DType, cv2, np, opencv_is_loaded
 from poolconv.errors import DataError, counted
 from poolconv.formats.saving import Note, Output
-from poolconv.model.blocks import all_whole, finite_range, has_missing, packed, planar, stack_channels, through_opencv
+from poolconv.model.blocks import (
+    all_whole,
+    cast,
+    finite_range,
+    has_missing,
+    packed,
+    planar,
+    stack_channels,
+    through_opencv,
+)
 from poolconv.model.frames import Frame
 from poolconv.model.grid import Grid
 from poolconv.model.spec import Bounds, Change, Spec
 from poolconv.runtime.strips import collect, map_strips
 from poolconv.value_kinds import show_number
 
-_LARGEST_HELD = 1 << 30  # bytes; a larger result is computed twice instead
+_ALWAYS_HELD, _LARGEST_HELD = 1 << 23, 1 << 30  # bytes; a result that is not held is computed twice
 
 
 class _Survey(NamedTuple):
@@ -32,11 +42,16 @@ def check_colours(spec: Spec, format_name: str) -> None:
         )
 
 
-def _held(frame: Frame) -> Frame:
-    """Computed once. Small whole numbers, such as a gradient's, are held in half the memory of floats."""
+def _fits_int16(spec: Spec) -> bool:
+    return spec.whole and not spec.gaps and max(map(abs, spec.bounds or [np.inf])) < 2**15
+
+
+def _for_two_sweeps(frame: Frame) -> Frame:
+    """Held, unless it is large and quick to compute again. Small whole numbers are held in half a float's memory."""
     spec = frame.spec
-    if spec.dtype.kind == "f" and spec.whole and not spec.gaps and max(map(abs, spec.bounds or [np.inf])) < 2**15:
-        spec = spec._replace(dtype=np.dtype(np.int16))
+    if frame.in_memory or (frame.light and spec.rows * spec.row_bytes > _ALWAYS_HELD):
+        return frame.reading(frame.open())
+    spec = spec._replace(dtype=np.dtype(np.int16)) if spec.dtype.kind == "f" and _fits_int16(spec) else spec
     return Frame.viewing(spec, collect(frame, np.empty(spec.shape, spec.dtype)))
 
 
@@ -66,23 +81,22 @@ class Levels:
         self.flattened = self.blackened = False
         # Where the ends hold every value, and the values are few, each is scaled once.
         self.lookup: Array | None = None
-        if needs_range and self.frames[0].spec.dtype == np.int16 and spec.cells > 2**16:
+        if needs_range and spec.cells > 2**16 and all(map(_fits_int16, grid.specs)):
             every = np.arange(2**16, dtype=np.uint16).view(np.int16).reshape(1, -1, 1)
             self.lookup = np.rint(self._scaled(every, spec).clip(0, self.top)).astype(self.dtype).ravel()
 
     def _survey(self) -> _Survey:
         size = sum(frame.spec.rows * frame.spec.row_bytes for frame in self.frames)
         if size <= _LARGEST_HELD and not self.output.format.streams:
-            self.frames = [_held(frame) for frame in self.frames]
-        colours = self.frames[0].spec.colours
+            self.frames = [_for_two_sweeps(frame) for frame in self.frames]
 
-        def measure(block: Array, start: int) -> _Survey:
-            values = block[..., :colours]
-            return _Survey(*(finite_range(values) or (np.inf, -np.inf)), all_whole(values), has_missing(values))
+        def measure(spec: Spec, block: Array, start: int) -> _Survey:
+            values = block[..., : spec.colours]
+            whole, gaps = spec.whole or all_whole(values), spec.gaps and has_missing(values)
+            return _Survey(*(finite_range(values) or (np.inf, -np.inf)), whole, gaps)
 
-        lows, highs, wholes, gaps = zip(
-            *(part for frame in self.frames for part in map_strips(frame, measure)), strict=True
-        )
+        parts = (part for frame in self.frames for part in map_strips(frame, partial(measure, frame.spec)))
+        lows, highs, wholes, gaps = zip(*parts, strict=True)
         low, high = (min(lows), max(highs)) if min(lows) <= max(highs) else (0, 0)
         return _Survey(low, high, all(wholes), any(gaps))
 
@@ -120,8 +134,8 @@ class Levels:
         fits = self.ends == (0, self.top) and spec.bounds and spec.bounds[0] >= 0 and spec.bounds[1] <= self.top
         if fits and block.dtype == self.dtype and (not spec.alpha or (self.keeps_alpha and spec.full == self.top)):
             return packed(block)
-        if self.lookup is not None and block.dtype == np.int16 and not (spec.alpha or self.adds_alpha):
-            return self.lookup.take(block.view(np.uint16))
+        if self.lookup is not None and not (spec.alpha or self.adds_alpha):
+            return self.lookup.take(cast(block, np.int16).view(np.uint16))
         values = self._scaled(planar(block[..., :-1]) if spec.alpha else block, spec)
         holes = np.isnan(values) if spec.gaps and has_missing(values) else None
         if holes is not None:
@@ -156,7 +170,9 @@ class Levels:
         values, (low, high) = values.astype(np.float64), self.ends
         if max(abs(low), abs(high)) > 1e300:  # so that the widest range does not overflow
             values, low, high = values / 2**20, low / 2**20, high / 2**20
-        return (values - low) * self.top / (high - low)  # dividing last keeps halves exact
+        values -= low
+        values *= self.top
+        return np.divide(values, high - low, out=values)  # dividing last keeps halves exact
 
     def _clip(self, values: Array) -> Array:
         low, high = float(values.min()), float(values.max())
