@@ -3,10 +3,12 @@
 import subprocess
 import sys
 from pathlib import Path
+from unittest import mock
 
 import cv2  # noqa: F401  # some quick ways are taken only once it is loaded
 import numpy as np
 import pytest
+import simplejpeg
 from helpers import assert_close, assert_same, convert, random_values, read_hwc, run
 from PIL import Image, ImageOps
 from skimage import data
@@ -117,11 +119,20 @@ def test_a_jpeg_that_is_decoded_during_start_up(mode, orientation):
     assert "damaged" in run("a.jpg", "-o", "b.npy", status=1).err
 
 
+@pytest.mark.parametrize("side", [None, 70, 140, 230, 900])
+def test_the_guess_at_what_is_decoded_is_right(side):
+    save_jpeg(detailed(1201, 1609), 6)
+    words = f"thumbnail:{side}" if side else ""
+    convert("a.jpg", "expected.npy", words)
+    with mock.patch("simplejpeg.decode_jpeg", wraps=simplejpeg.decode_jpeg) as decoder:
+        ahead.begin("a.jpg", side)
+        convert("a.jpg", "a.npy", words)
+    assert decoder.call_count == 1
+    assert_same(np.load("a.npy"), np.load("expected.npy"))
+
+
 def test_pixels_that_were_decoded_ahead_serve_only_the_same_bytes():
     save_jpeg(detailed(99, 99))
-    data = Path("a.jpg").read_bytes()
-    ahead.begin("a.jpg")
-    assert_same(ahead.decoded_ahead(data, "RGB"), np.asarray(Image.open("a.jpg")))
     ahead.begin("a.jpg")
     save_jpeg(255 - detailed(99, 99))
     assert_same(read_hwc("a.jpg"), np.asarray(Image.open("a.jpg")))

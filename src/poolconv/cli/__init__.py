@@ -2,6 +2,7 @@
 
 import gc
 import os
+import re
 import signal
 import sys
 import warnings
@@ -20,15 +21,16 @@ def _stop(number: int, frame: object) -> NoReturn:
     sys.exit(128 + number)
 
 
-def _begin_decoding(first: str = "", *others: str) -> None:
-    """Where the command seems to need all of one large JPEG. Parsing it properly would take the time to be gained."""
-    if not (first.lower().endswith((".jpg", ".jpeg")) and os.path.isfile(first)):
+def _begin_decoding(first: str = "", second: str = "", *others: str) -> None:
+    """Where the command seems to be on one large JPEG. Parsing it properly would take the time that is to be gained."""
+    if not first.lower().endswith((".jpg", ".jpeg")) or not os.path.isfile(first) or os.path.exists(second):
         return
-    needs_all = not any(word.startswith(_MAY_NEED_LESS) for word in others)
-    if needs_all and not any(map(os.path.exists, others[:1])) and os.path.getsize(first) in _PHOTO_BYTES:
+    thumbnail = re.fullmatch(r"thumbnail:(\d{1,9})", second)
+    is_plain = not any(word.startswith(_MAY_NEED_LESS) for word in (others if thumbnail else (second, *others)))
+    if is_plain and os.path.getsize(first) in _PHOTO_BYTES:
         from poolconv.formats.jpeg import ahead
 
-        ahead.begin(first)
+        ahead.begin(first, int(thumbnail[1]) if thumbnail else None)
 
 
 def main() -> NoReturn:

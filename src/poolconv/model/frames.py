@@ -38,8 +38,8 @@ class Frame(NamedTuple):
     light: bool = False  # and only a few light steps lead from there to it
     in_memory: bool = False  # once it is open, any rows are a view that costs nothing
     decodes: bool = False  # opening it takes the memory for all of its values
-    # Where a decoder can do that quickly: the frame up to so many times smaller. Its place is measured on this one.
-    shrunk: Callable[[float], Frame] | None = None
+    # For a thumbnail that is so many times smaller, a decoder may offer a smaller frame, placed on this one.
+    shrunk: Callable[[float], Frame | None] | None = None
 
     def reading(self, rows: Rows) -> Frame:
         """This frame, already open."""

@@ -31,8 +31,6 @@ METHODS: dict[str, tuple[float, Callable[[Array], Array]]] = {
     "nearest": (0, lambda x: x * 0 + 1),
 }
 _LONGEST_FLOAT32_SUM = 256  # taps; a longer one would drift past 1e-5
-# How much shrinking the decoder must leave, for its box filter's aliasing to stay 40 dB down even on a zone plate.
-_LEFT_AFTER_HALVING, _LEFT_AFTER_MORE = 3.4, 2.7
 _MOST_WEIGHED = 1 << 16  # results along one axis whose weights are held at once
 _LARGEST_OVERSHOOT = 0.8  # of the value range, from negative lobes along both axes
 
@@ -127,11 +125,9 @@ def resampled_roughly(size: Callable[[Spec], Pair], method: str) -> Step:
     def step(grid: Grid, context: Context) -> Grid:
         source, given = node_of(grid).make, grid.spec
         ratio = min(length / due for length, due in zip(given.shape, size(given), strict=False))
-        spare = ratio / (_LEFT_AFTER_MORE if ratio >= 4 * _LEFT_AFTER_MORE else _LEFT_AFTER_HALVING)
         shrunk = source[0].shrunk if isinstance(source, Frames) and len(source) == 1 else None
-        if not (shrunk and spare >= 2):
+        if not (smaller := shrunk and shrunk(ratio)):
             return resampled(size, method)(grid, context)
-        smaller = shrunk(spare)
         op = _op(given, size(given), method, context.missing, smaller.spec.shape[:2], smaller.spec.place)
         return each_frame(lambda *_: op)(grid._replace(frames=[smaller]), context)
 

@@ -1,6 +1,6 @@
 """Decoding a photograph on a spare core while the command is still importing, which takes about as long.
 
-It is only a guess at what will be asked for. The reader takes the pixels if its bytes are the same, and otherwise, or
+It is only a guess at what will be asked for. The reader takes the pixels if it asks for the same, and otherwise, or
 after any trouble, decodes as usual.
 """
 
@@ -12,38 +12,48 @@ from threading import Thread
 import simplejpeg
 
 from poolconv.deferred import Array
+from poolconv.formats.jpeg.shrinking import shrunk_size
 
 _MOST_PIXELS = 100_000_000  # a wrong guess must not cost much memory
+
+Size = tuple[int, int]  # in rows and columns, or (0, 0) for the picture's own
+
+
+def decode(data: bytes, colours: str, size: Size) -> Array:
+    guess = _guesses.pop() if _guesses else None
+    if guess and guess.asked == (data, colours, size):
+        guess.join()
+        if guess.pixels is not None:
+            return guess.pixels
+    return _decode_now(data, colours, size)
+
+
+def begin(path: str, thumbnail: int | None = None) -> None:
+    """`thumbnail` is the long side of one that is to be made of it."""
+    with suppress(OSError, ValueError, KeyError, RuntimeError), open(path, "rb") as file:
+        data = file.read()
+        rows, cols, coding, _ = simplejpeg.decode_jpeg_header(data)
+        factor, size = shrunk_size(rows, cols, max(rows, cols) / thumbnail if thumbnail else 1)
+        if size[0] * size[1] <= _MOST_PIXELS:
+            guess = _Guess(data, {"YCbCr": "RGB", "Gray": "GRAY"}[coding], size if factor > 1 else (0, 0))
+            guess.start()
+            _guesses.append(guess)
+
+
+def _decode_now(data: bytes, colours: str, size: Size) -> Array:
+    return simplejpeg.decode_jpeg(data, colours, min_height=size[0], min_width=size[1])
 
 
 class _Guess(Thread):
     pixels: Array | None = None
 
-    def __init__(self, data: bytes, colours: str) -> None:
+    def __init__(self, data: bytes, colours: str, size: Size) -> None:
         super().__init__(daemon=True)
-        self.data, self.colours = data, colours
+        self.asked = data, colours, size
 
     def run(self) -> None:
         with suppress(ValueError, MemoryError):
-            self.pixels = simplejpeg.decode_jpeg(self.data, self.colours)
+            self.pixels = _decode_now(*self.asked)
 
 
 _guesses: list[_Guess] = []
-
-
-def begin(path: str) -> None:
-    with suppress(OSError, ValueError, KeyError, RuntimeError), open(path, "rb") as file:
-        data = file.read()
-        rows, cols, coding, _ = simplejpeg.decode_jpeg_header(data)
-        if rows * cols <= _MOST_PIXELS:
-            guess = _Guess(data, {"YCbCr": "RGB", "Gray": "GRAY"}[coding])
-            guess.start()
-            _guesses.append(guess)
-
-
-def decoded_ahead(data: bytes, colours: str) -> Array | None:
-    guess = _guesses.pop() if _guesses else None
-    if not (guess and guess.colours == colours and guess.data == data):
-        return None
-    guess.join()
-    return guess.pixels

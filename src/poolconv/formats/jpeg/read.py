@@ -9,6 +9,7 @@ from typing import BinaryIO
 from poolconv.deferred import Array, np
 from poolconv.formats.decoding import cut_short, decoding
 from poolconv.formats.jpeg.scans import APP0, END, FRAME_MARKERS, checked_pixels, segments
+from poolconv.formats.jpeg.shrinking import shrunk_size
 from poolconv.formats.picture.colour import describes, rgb_from_inks
 from poolconv.formats.picture.exif import exif_orientation
 from poolconv.formats.picture.frames import picture_meta, picture_spec, turns, upright
@@ -21,7 +22,6 @@ from poolconv.settings import Settings
 
 APP1, APP2 = 0xE1, 0xE2
 JFIF, EXIF, ICC = b"JFIF\0", b"Exif\0\0", b"ICC_PROFILE\0"
-_FACTORS = (1, 2, 4, 8)  # by which libjpeg shrinks as it decodes
 DENSITY_UNITS = ("", "inch", "cm")
 
 
@@ -60,10 +60,11 @@ def read(file: BinaryIO, settings: Settings) -> Grid:
                 values = _block_means(values.reshape(rows, cols, -1), factor)
             return rgb_from_inks(values, 2**bits - 1, profile) if components == 4 else values.reshape(small.shape)
 
-    def shrunk(most: float) -> Frame:
-        factor = max(each for each in _FACTORS if each <= most)
-        # The last row and column may stand for fewer pixels, so the small picture can reach past the large one.
-        small = spec._replace(rows=-(-rows // factor), cols=-(-cols // factor))
+    def shrunk(ratio: float) -> Frame | None:
+        factor, size = shrunk_size(rows, cols, ratio)
+        if factor == 1:
+            return None
+        small = spec._replace(rows=size[0], cols=size[1])  # which can reach past the large one
         frame = upright(small, partial(load, small, factor), orientation)
         spare = (small.rows * factor - rows, small.cols * factor - cols)
         swapped, *flipped = turns(orientation)
@@ -73,7 +74,7 @@ def read(file: BinaryIO, settings: Settings) -> Grid:
 
     meta = picture_meta(exif, Colour(profiled=bool(icc)), density).with_origin(findings=findings)
     frame = upright(spec, partial(load, spec, 1), orientation)
-    return Grid([frame._replace(shrunk=shrunk if min(rows, cols) >= 64 else None)], meta)
+    return Grid([frame._replace(shrunk=shrunk)], meta)
 
 
 def _block_means(values: Array, factor: int) -> Array:

@@ -10,11 +10,9 @@ import re
 import struct
 from collections.abc import Iterator
 
-import simplejpeg
-
 from poolconv.deferred import Array
 from poolconv.formats.decoding import cut_short
-from poolconv.formats.jpeg.ahead import decoded_ahead
+from poolconv.formats.jpeg.ahead import Size, decode
 
 START, END = b"\xff\xd8", b"\xff\xd9"
 SCAN, APP0, ADOBE = 0xDA, 0xE0, 0xEE
@@ -23,7 +21,6 @@ _SEQUENTIAL = (0xC0, 0xC1, 0xC9)
 _LOST_PIXELS = "(?i)premature end|bad huffman|bad arithmetic|instead of RST"
 _LEFT_OVER = r"(\d+) extraneous bytes before marker 0x(\w\w)"
 
-Size = tuple[int, int]
 Segment = tuple[int, int, int]  # its marker, and where its body starts and ends
 
 
@@ -71,10 +68,8 @@ def checked_pixels(data: bytes, colours: str, findings: list[str] | None = None,
 
 
 def _decoded(data: bytes, colours: str, size: Size, damage: str = "") -> tuple[Array | None, str]:
-    if not any(size) and (pixels := decoded_ahead(data, colours)) is not None:
-        return pixels, ""
     try:
-        return simplejpeg.decode_jpeg(data, colours, min_height=size[0], min_width=size[1]), ""
+        return decode(data, colours, size), ""
     except ValueError as error:
         if re.search(_LOST_PIXELS, str(error)):
             raise ValueError(damage or error) from None
