@@ -3,9 +3,11 @@
 import math
 import multiprocessing
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+import threadpoolctl
 from helpers import assert_close, assert_same, convert, peak_memory, random_values, strips_of
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -236,6 +238,20 @@ def test_flips_stream(axis):
     np.save("a.npy", values)
     assert peak_memory(lambda: convert("a.npy", "b.npy", f"flip:{axis}", max_cells=1000)) < 20e6
     assert_same(np.load("b.npy"), np.flip(values, 1 if axis == "x" else 0))
+
+
+def test_any_thread_can_hold_blas_to_one_and_let_it_go():
+    def threads():
+        return {each["num_threads"] for each in threadpoolctl.threadpool_info() if "numpy" in each["filepath"]}
+
+    before = threads()
+    with ThreadPoolExecutor(1) as one, ThreadPoolExecutor(1) as other:
+        for first, last in [(one, other), (other, one)]:
+            inside = serial_matrix_products()
+            first.submit(inside.__enter__).result()
+            assert threads() == {1}
+            last.submit(inside.__exit__, None, None, None).result()
+            assert threads() == before
 
 
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")

@@ -30,6 +30,12 @@ def _libraries() -> Any:
     return ThreadpoolController().select(user_api="blas")
 
 
+def _any_thread() -> Any:
+    """From version 3.8, threadpoolctl obeys only the thread that first set a limit, until that thread leaves a `with`
+    block. This block changes nothing itself, so the limit outlasts it, and another thread can lift that."""
+    return _libraries().select(user_api=[]).limit()
+
+
 @contextmanager
 def serial_matrix_products() -> Iterator[None]:
     if os.environ.get("OPENBLAS_NUM_THREADS") == "1":  # as the command has it
@@ -37,7 +43,8 @@ def serial_matrix_products() -> Iterator[None]:
         return
     with _users.turn:
         if not _users.count:
-            _users.limit = _libraries().limit(limits=1)
+            with _any_thread():
+                _users.limit = _libraries().limit(limits=1)
         _users.count += 1
     try:
         yield
@@ -45,4 +52,5 @@ def serial_matrix_products() -> Iterator[None]:
         with _users.turn:
             _users.count -= 1
             if not _users.count:
-                _users.limit.restore_original_limits()
+                with _any_thread():
+                    _users.limit.restore_original_limits()
