@@ -9,6 +9,7 @@ import cv2  # noqa: F401  # some quick ways are taken only once it is loaded
 import numpy as np
 import pytest
 import simplejpeg
+import tifffile
 from helpers import assert_close, assert_same, convert, random_values, read_hwc, run
 from PIL import Image, ImageOps
 from skimage import data
@@ -179,3 +180,14 @@ with open("a.txt", "rb", 0) as file, running(3):
 """
     output = subprocess.check_output([sys.executable, "-c", script], text=True)
     assert output.strip() == str([None, -15, -20, None, -60, None, None, 30, None])
+
+
+@pytest.mark.parametrize("layout", [{"tile": (32, 48)}, {"rowsperstrip": 30}, {"byteorder": ">"}])
+@pytest.mark.parametrize(("compression", "planes"), [("zlib", "contig"), ("lzw", "separate"), ("zstd", "contig")])
+@pytest.mark.parametrize(("dtype", "channels"), [("f2", 2), ("f4", 1), ("f4", 3), ("f8", 2)])
+def test_floats_with_the_predictor_for_them(dtype, channels, compression, planes, layout):
+    values = random_values((70, 100, channels), dtype)
+    stored = np.moveaxis(values, 2, 0) if planes == "separate" else values
+    options = {"compression": compression, "planarconfig": planes if channels > 1 else None, "metadata": None}
+    tifffile.imwrite("a.tif", stored.squeeze(), photometric="minisblack", predictor=3, **options, **layout)
+    assert_same(read_hwc("a.tif"), values)

@@ -10,7 +10,7 @@ from poolconv.formats import isobmff, pillow_read
 from poolconv.formats.decoding import decoding
 from poolconv.formats.picture.colour import code_points
 from poolconv.formats.picture.exif import exif_orientation
-from poolconv.formats.picture.frames import picture_spec, upright
+from poolconv.formats.picture.frames import picture_spec, turns, upright
 from poolconv.model.grid import Grid
 from poolconv.model.spec import check_cells
 from poolconv.settings import Settings
@@ -32,7 +32,7 @@ def read(file: BinaryIO, settings: Settings) -> Grid:
     import imagecodecs
 
     orientation, shown = exif_orientation(meta.exif), grid.spec
-    size = (shown.cols, shown.rows) if orientation >= 5 else (shown.rows, shown.cols)
+    size = (shown.cols, shown.rows) if turns(orientation)[0] else (shown.rows, shown.cols)
     channels, white = (1 if flags & _GREY else 3) + shown.alpha, 4095 if flags & _TWELVE_BITS else 1023
     spec = picture_spec((*size, channels), np.uint16, white, alpha=shown.alpha, icc=shown.icc)
     check_cells(count * spec.cells, settings.max_cells, "this deep AVIF, which is decoded whole,")

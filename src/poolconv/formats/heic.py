@@ -9,6 +9,7 @@ from poolconv.deferred import Array, np
 from poolconv.errors import DataError
 from poolconv.formats.decoding import decoding
 from poolconv.formats.picture.colour import code_points
+from poolconv.formats.picture.exif import EXIF_PREFIX
 from poolconv.formats.picture.frames import picture_meta, picture_spec, unmultiplied
 from poolconv.model.frames import Frame
 from poolconv.model.grid import Grid
@@ -26,7 +27,7 @@ def read(file: BinaryIO, settings: Settings) -> Grid:
         container = pillow_heif.open_heif(file, convert_hdr_to_8bit=False, hdr_to_16bit=False)
         frames = [_frame(image) for image in container]
         facts = container.info
-        exif = (facts.get("exif") or b"").removeprefix(b"Exif\0\0") or None
+        exif = (facts.get("exif") or b"").removeprefix(EXIF_PREFIX) or None
         colour = Colour(profiled=any(frame.spec.icc for frame in frames))
         if (tags := facts.get("nclx_profile")) and not colour.profiled:
             colour = Colour(code_points=code_points(tags["color_primaries"], tags["transfer_characteristics"]))

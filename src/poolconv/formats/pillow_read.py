@@ -10,7 +10,7 @@ from typing import Any, BinaryIO
 
 from poolconv.deferred import Array, np
 from poolconv.formats.decoding import cut_short, decoding, size_of
-from poolconv.formats.picture.exif import exif_orientation
+from poolconv.formats.picture.exif import EXIF_PREFIX, exif_orientation
 from poolconv.formats.picture.frames import picture_meta, picture_spec, upright
 from poolconv.formats.picture.palettes import filled_palette, index_spec, palette_grid
 from poolconv.formats.registry import recognise
@@ -37,7 +37,7 @@ def read(file: BinaryIO, settings: Settings) -> Grid:
         if name == "bmp":
             density, bits, icc = _bmp_facts(file, head)
         timing = Timing(_webp_delays(file), image.info.get("loop", 0)) if name == "webp" and count > 1 else Timing()
-    exif = image.info.get("exif", b"").removeprefix(b"Exif\0\0") or None
+    exif = image.info.get("exif", b"").removeprefix(EXIF_PREFIX) or None
     meta = (
         picture_meta(exif, Colour(profiled=bool(icc)), density)._replace(timing=timing).with_origin(one_bit=bits == 1)
     )

@@ -12,7 +12,7 @@ from poolconv.formats.picture.bits import packed_bits, with_default_depth
 from poolconv.formats.picture.frames import picture_spec
 from poolconv.formats.picture.levels import Levels, check_colours
 from poolconv.formats.saving import Output
-from poolconv.model.blocks import cast, packed
+from poolconv.model.blocks import cast, laid_over, packed
 from poolconv.model.frames import Frame
 from poolconv.model.grid import Grid
 from poolconv.model.metadata import Meta, Origin
@@ -97,7 +97,7 @@ def write(grid: Grid, output: Output) -> None:
             coverage = values[..., -1:] / spec.full
             if (coverage < 1).any():
                 output.drop_transparency()
-            values = values[..., :-1] * coverage + spec.full * (1 - coverage)
+            values = laid_over(values[..., :-1], coverage, spec.full)
         output.file.write(f"P{'F' if spec.colours == 3 else 'f'}{size}-1.0\n".encode())
         output.file.write(packed(cast(values[::-1], "<f4")).data)
         return

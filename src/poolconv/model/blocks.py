@@ -28,7 +28,7 @@ def empty_like(block: Array, shape: Sequence[int], dtype: Any) -> Array:
 
 
 def copy_into(target: Array, block: Array) -> Array:
-    if block.itemsize == 8 and block.dtype.kind != "f" and target.dtype.kind == "f":
+    if target.dtype.kind == "f" and is_beyond_floats(block):
         _check_exact(block)
     if block is target:
         return target
@@ -141,13 +141,23 @@ def all_whole(values: Array) -> bool:
     return values.dtype.kind != "f" or not any((np.floor(part) < part).any() for part in (values[:1], values))
 
 
+def laid_over(colours: Array, coverage: Array, ground: Any) -> Array:
+    """`coverage` runs from 0 to 1."""
+    return colours * coverage + (1 - coverage) * ground
+
+
+def is_beyond_floats(values: Array) -> bool:
+    """Whether it has whole numbers so large that float64 may round them."""
+    is_wide = values.itemsize == 8 and values.dtype.kind != "f"
+    return is_wide and max(int(values.max()), -int(values.min())) > EXACT_FLOAT64
+
+
 def _check_exact(block: Array) -> None:
-    if max(int(block.max()), -int(block.min())) > EXACT_FLOAT64:
-        with np.errstate(invalid="ignore"):
-            rounded = block.astype(np.float64)
-            lost = block[(rounded.astype(block.dtype) != block) | (rounded >= float(np.iinfo(block.dtype).max))]
-        if lost.size:
-            raise DataError(
-                f"the whole number {lost[0]} is too large for float64 to hold exactly",
-                "only stages that pick values, such as maxpool, modepool and crop, can keep it",
-            )
+    with np.errstate(invalid="ignore"):
+        rounded = block.astype(np.float64)
+        lost = block[(rounded.astype(block.dtype) != block) | (rounded >= float(np.iinfo(block.dtype).max))]
+    if lost.size:
+        raise DataError(
+            f"the whole number {lost[0]} is too large for float64 to hold exactly",
+            "only stages that pick values, such as maxpool, modepool and crop, can keep it",
+        )

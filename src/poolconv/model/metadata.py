@@ -21,7 +21,7 @@ SRGB_CHROMATICITIES = (0.3127, 0.329, 0.64, 0.33, 0.3, 0.6, 0.15, 0.06)
 SRGB_CODE_POINTS = (1, 13)
 _MICROMETRES = {"pm": 1e-6, "Å": 1e-4, "nm": 1e-3, "µm": 1, "mm": 1e3, "cm": 1e4, "m": 1e6, "km": 1e9, "inch": 25400}
 _DEFAULT_DELAY = 100  # milliseconds
-KEY_DIRECTORY = 34735  # GeoTIFF's tag
+KEY_DIRECTORY, KEY_DOUBLES, KEY_TEXTS = 34735, 34736, 34737  # GeoTIFF's tags
 
 
 class GeoKey:
@@ -62,11 +62,14 @@ class Position(NamedTuple):
     wkt: str = ""  # the coordinate system, where a file gives it as text
 
     @property
-    def numeric_keys(self) -> dict[int, int]:
-        """The key directory's entries that hold their value themselves."""
+    def key_entries(self) -> list[tuple[int, int, int]]:
+        """Each key, with either 0 and its value, or the tag that holds its value and the place there."""
         directory = tuple(dict(self.keys).get(KEY_DIRECTORY, ()))
-        entries = zip(directory[4::4], directory[5::4], directory[7::4], strict=False)
-        return {key: value for key, stored_elsewhere, value in entries if not stored_elsewhere}
+        return list(zip(directory[4::4], directory[5::4], directory[7::4], strict=False))
+
+    @property
+    def numeric_keys(self) -> dict[int, int]:
+        return {key: value for key, tag, value in self.key_entries if not tag}
 
     @property
     def epsg(self) -> int | None:

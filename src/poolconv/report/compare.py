@@ -12,9 +12,9 @@ from poolconv.deferred import Array, np
 from poolconv.errors import DataError, blame, counted, printable
 from poolconv.formats.opening import open_grid
 from poolconv.formats.registry import EXTENSIONS
+from poolconv.model.blocks import is_beyond_floats
 from poolconv.model.frames import Frame, as_frames
 from poolconv.model.grid import Grid
-from poolconv.model.spec import EXACT_FLOAT64
 from poolconv.planner import Inputs, result_of
 from poolconv.report.tables import as_written, json_number, rough, shape_text
 from poolconv.runtime.strips import map_strips
@@ -148,21 +148,15 @@ def _strips(
     return map_strips(result, of_strip)
 
 
-def _is_beyond_floats(values: Array) -> bool:
-    return (
-        values.dtype.kind != "f" and values.itemsize == 8 and max(int(values.max()), -int(values.min())) > EXACT_FLOAT64
-    )
-
-
 def _unequal(ours: Array, theirs: Array) -> Array:
     """Python compares a large whole number with a float exactly, where NumPy would round it first."""
-    if "f" in (ours.dtype.kind, theirs.dtype.kind) and (_is_beyond_floats(ours) or _is_beyond_floats(theirs)):
+    if "f" in (ours.dtype.kind, theirs.dtype.kind) and (is_beyond_floats(ours) or is_beyond_floats(theirs)):
         return ours.astype(object) != theirs.astype(object)
     return ours != theirs
 
 
 def _distances(left: Array, right: Array) -> Array:
-    if not (_is_beyond_floats(left) or _is_beyond_floats(right)):
+    if not (is_beyond_floats(left) or is_beyond_floats(right)):
         return np.abs(left.astype(np.float64) - right)
     whole = np.frompyfunc(lambda value: int(value) if value % 1 == 0 else value, 1, 1)
     return np.abs(whole(left) - whole(right))

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from poolconv.deferred import Array, np
 from poolconv.engine.colormaps import painted
 from poolconv.engine.statistics import unit_scaled
+from poolconv.model.blocks import laid_over
 from poolconv.model.spec import Bounds, Change, Spec
 from poolconv.report.tables import rough
 
@@ -69,4 +70,4 @@ def scale_for(spec: Spec, colours: Array, found: Bounds, fewest_to_sample: int =
 def over_chequer(pixels: Array, coverage: Array, square: int) -> Array:
     """As picture editors show what is transparent."""
     chequer = (np.indices(pixels.shape[:2]) // square).sum(axis=0)[..., None] % 2 * 40 + 205
-    return np.rint(pixels * coverage + chequer * (1 - coverage)).astype(np.uint8)
+    return np.rint(laid_over(pixels, coverage, chequer)).astype(np.uint8)

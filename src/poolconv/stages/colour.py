@@ -12,7 +12,7 @@ from poolconv.engine.ops import RowOp, Strip
 from poolconv.engine.statistics import channel_ranges, unit_scaled
 from poolconv.engine.steps.pointwise import Compute, measured, pointwise
 from poolconv.errors import DataError, counted
-from poolconv.model.blocks import cast, has_missing, is_interleaved, planar
+from poolconv.model.blocks import cast, has_missing, is_interleaved, laid_over, planar
 from poolconv.model.spec import Bounds, Change, Spec
 from poolconv.stages.declare import stage
 from poolconv.value_kinds import COUNT, RANGE, choice
@@ -77,9 +77,7 @@ def to_rgb() -> Step:
             values = blocks[0]
             if given.alpha:
                 values = planar(values, result.dtype)
-                coverage = (values[..., -1:] / given.full).clip(0, 1)
-                values = values[..., :-1] * coverage
-                values += (1 - coverage) * given.full
+                values = laid_over(values[..., :-1], (values[..., -1:] / given.full).clip(0, 1), given.full)
             return np.broadcast_to(values, (*values.shape[:2], 3))
 
         return RowOp(result, apply)

@@ -24,7 +24,9 @@ def reframed(sides: Callable[[Spec], Sizes], border: str = "zero", value: float 
             if given.channels > 1:  # a colour that the palette may not have
                 result = result.changed(Change.BLENDED)
         result = fit.resized(result) if relocates else result
-        fill = np.array([value] * given.colours + [given.full if value else 0] * given.alpha, float)
+        fill = np.full(given.channels, value, float)
+        if given.alpha and value:
+            fill[-1] = given.full
 
         def apply(blocks: Sequence[Array], strip: Strip) -> Array:
             return fit.padded(blocks[0], strip, fill, result.dtype)

@@ -11,7 +11,7 @@ from poolconv.formats.decoding import cut_short, decoding
 from poolconv.formats.jpeg.scans import APP0, END, FRAME_MARKERS, checked_pixels, segments
 from poolconv.formats.jpeg.shrinking import shrunk_size
 from poolconv.formats.picture.colour import describes, rgb_from_inks
-from poolconv.formats.picture.exif import exif_orientation
+from poolconv.formats.picture.exif import EXIF_PREFIX, exif_orientation
 from poolconv.formats.picture.frames import picture_meta, picture_spec, turns, upright
 from poolconv.model.frames import Frame
 from poolconv.model.grid import Grid
@@ -21,7 +21,7 @@ from poolconv.model.spec import Spec
 from poolconv.settings import Settings
 
 APP1, APP2 = 0xE1, 0xE2
-JFIF, EXIF, ICC = b"JFIF\0", b"Exif\0\0", b"ICC_PROFILE\0"
+JFIF, ICC = b"JFIF\0", b"ICC_PROFILE\0"
 DENSITY_UNITS = ("", "inch", "cm")
 
 
@@ -35,8 +35,8 @@ def read(file: BinaryIO, settings: Settings) -> Grid:
         elif marker == APP0 and body.startswith(JFIF) and len(body) >= 12 and body[7] < len(DENSITY_UNITS):
             across, down = struct.unpack_from(">HH", body, 8)
             density = PixelSize.of_density(across, down, DENSITY_UNITS[body[7]])
-        elif marker == APP1 and body.startswith(EXIF):
-            exif = exif or body[len(EXIF) :]
+        elif marker == APP1 and body.startswith(EXIF_PREFIX):
+            exif = exif or body[len(EXIF_PREFIX) :]
         elif marker == APP2 and body.startswith(ICC):
             profile_parts.append(body[len(ICC) :])
     with decoding("JPEG"):

@@ -11,6 +11,7 @@ from poolconv.model.grid import Grid
 from poolconv.model.metadata import PixelSize
 from poolconv.settings import Settings
 
+EXIF_PREFIX = b"Exif\0\0"  # in a JPEG, and as Pillow gives it
 ORIENTATION_TAG = 274
 RESOLUTION_TAGS = (282, 283, 296)  # across, down and their unit
 RESOLUTION_UNITS = {1: "", 2: "inch", 3: "cm"}
@@ -80,7 +81,7 @@ def exif_of_texts(texts: dict[int, str]) -> bytes | None:
 
     exif = Image.Exif()
     exif.update(_verbatim({tag: text.encode().decode("latin-1") for tag, text in texts.items()}))
-    return exif.tobytes().removeprefix(b"Exif\0\0") if texts else None
+    return exif.tobytes().removeprefix(EXIF_PREFIX) if texts else None
 
 
 def _verbatim(tags: dict[int, Any]) -> dict[int, Any]:

@@ -13,6 +13,7 @@ from poolconv.model.blocks import (
     cast,
     finite_range,
     has_missing,
+    laid_over,
     packed,
     planar,
     stack_channels,
@@ -151,7 +152,7 @@ class Levels:
         if not self.keeps_alpha:
             if coverage.min() < 1:
                 self.flattened = True
-            values = values * coverage + (1 - coverage) * self.top
+            values = laid_over(values, coverage, self.top)
             return packed(np.rint(values if holes is None else values * ~holes).astype(self.dtype))
         if holes is not None:
             coverage = coverage * ~holes.any(axis=2, keepdims=True)

@@ -8,7 +8,7 @@ from zlib_ng import zlib_ng
 
 from poolconv.formats.picture.colour import code_points, colour_of, made_profile, profile_for
 from poolconv.formats.picture.density import whole_density
-from poolconv.formats.picture.exif import kept_exif
+from poolconv.formats.picture.exif import EXIF_PREFIX, kept_exif
 from poolconv.formats.picture.frames import picture_meta
 from poolconv.formats.png.chunks import chunk
 from poolconv.formats.saving import Output
@@ -73,5 +73,5 @@ def meta_chunks(grid: Grid, colours: int, output: Output) -> bytes:
     if density := whole_density(grid, output, ("m", ""), 2**31 - 1):
         bodies[b"pHYs"] = struct.pack(">IIB", *density[:2], density[2] == "m")
     if exif := kept_exif(grid, output.settings):
-        bodies[b"eXIf"] = exif.tobytes().removeprefix(b"Exif\0\0")
+        bodies[b"eXIf"] = exif.tobytes().removeprefix(EXIF_PREFIX)
     return b"".join(chunk(kind, body) for kind, body in bodies.items())

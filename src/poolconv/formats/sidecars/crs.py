@@ -9,9 +9,8 @@ import re
 from typing import Any, NamedTuple
 
 from poolconv.deferred import np
-from poolconv.model.metadata import KEY_DIRECTORY, GeoKey, Position
+from poolconv.model.metadata import KEY_DIRECTORY, KEY_DOUBLES, KEY_TEXTS, GeoKey, Position
 
-_DOUBLES, _TEXTS = 34736, 34737  # GeoTIFF's tags
 _PROJECTION_KEYS = range(3078, 3097)
 _WEB_MERCATOR = 3857
 _WKT_1 = ("GEOGCS", "PROJCS", "LOCAL_CS")  # all that GDAL takes from a .prj
@@ -82,12 +81,9 @@ def are_known_to_differ(one: Position, other: Position) -> bool:
 
 
 def _angles(position: Position) -> set[float]:
-    tags = dict(position.keys)
-    directory, doubles = tuple(tags.get(KEY_DIRECTORY, ())), np.ravel(tags.get(_DOUBLES, ()))
-    entries = zip(directory[4::4], directory[5::4], directory[7::4], strict=False)
-    values = [
-        doubles[at] for key, tag, at in entries if key in _PROJECTION_KEYS and tag == _DOUBLES and at < len(doubles)
-    ]
+    doubles = np.ravel(dict(position.keys).get(KEY_DOUBLES, ()))
+    places = (at for key, tag, at in position.key_entries if key in _PROJECTION_KEYS and tag == KEY_DOUBLES)
+    values = [doubles[at] for at in places if at < len(doubles)]
     text = _spelled_out(_code_in(for_aux(position))) or for_aux(position)
     values += map(float, re.findall(r'PARAMETER\["[^"]*", ?(-?\d+\.?\d*)[,\]]', text))
     return {round(float(value), 4) for value in values if abs(value) <= 180} - {0, 1}
@@ -95,7 +91,7 @@ def _angles(position: Position) -> set[float]:
 
 def _esri_text(position: Position) -> str:
     """The WKT that ArcGIS and GDAL leave among the keys for a system that those cannot express."""
-    found = re.search(r"ESRI PE String = ([^|]*)", str(dict(position.keys).get(_TEXTS, "")))
+    found = re.search(r"ESRI PE String = ([^|]*)", str(dict(position.keys).get(KEY_TEXTS, "")))
     return found[1] if found else ""
 
 

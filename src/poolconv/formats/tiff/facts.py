@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from poolconv.formats.picture.frames import turns
 from poolconv.formats.picture.palettes import filled_palette
 from poolconv.formats.tiff import geo
 from poolconv.formats.tiff.frames import orientation_of
@@ -35,7 +36,7 @@ def read_meta(pages: Sequence[Any], samples: Samples, measured: bool, settings: 
     meta = Meta(
         origin,
         position=position,
-        pixel_size=size.turned() if size and orientation_of(page) >= 5 else size,
+        pixel_size=size.turned() if size and turns(orientation_of(page))[0] else size,
         colour=read_colour(page, bool(samples.spec.icc)),
         exif=read_texts(page) if settings.keep_metadata else None,
     )

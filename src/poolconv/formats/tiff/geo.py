@@ -7,13 +7,23 @@ from typing import Any
 
 from poolconv.errors import DataError, excerpt
 from poolconv.formats.tiff.tags import Tag, tag
-from poolconv.model.metadata import KEY_DIRECTORY, Calibration, GeoKey, Meta, Names, Position, Scale
+from poolconv.model.metadata import (
+    KEY_DIRECTORY,
+    KEY_DOUBLES,
+    KEY_TEXTS,
+    Calibration,
+    GeoKey,
+    Meta,
+    Names,
+    Position,
+    Scale,
+)
 from poolconv.model.placement import Geo
 from poolconv.value_kinds import CELL_VALUE
 
 _PIXEL_SCALE, _TIEPOINTS, _TRANSFORMATION = 33550, 33922, 34264
 _GDAL_METADATA, _NODATA, _RPCS = 42112, 42113, 50844
-_KEY_TYPES = {KEY_DIRECTORY: "H", 34736: "d", 34737: "s"}
+_KEY_TYPES = {KEY_DIRECTORY: "H", KEY_DOUBLES: "d", KEY_TEXTS: "s"}
 _PIXEL_IS_POINT = 2
 _SCALE_ROLES = ("scale", "offset", "unittype")
 
