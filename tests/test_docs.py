@@ -91,8 +91,8 @@ def test_imagemagick_equivalents_parse():
 
 
 LAYERS = (
-    "errors deferred value_kinds model settings runtime formats engine stages pipeline planner job replanning report "
-    "batch api cli"
+    "errors deferred records value_kinds model settings runtime formats engine stages pipeline planner job "
+    "replanning report batch api cli"
 )
 
 

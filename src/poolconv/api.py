@@ -6,7 +6,7 @@ import os
 import warnings
 from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -26,6 +26,7 @@ from poolconv.model.metadata import Meta
 from poolconv.model.spec import Spec, check_cells
 from poolconv.pipeline import check_names, parse, split_words
 from poolconv.planner import Inputs, result_of
+from poolconv.records import NamedTuple
 from poolconv.replanning import LatestPlan
 from poolconv.runtime.files import check_target
 from poolconv.runtime.threads import running

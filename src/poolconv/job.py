@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO
 
 from poolconv.deferred import Array
 from poolconv.engine.graph import Numbers
@@ -18,6 +18,7 @@ from poolconv.model.axes import meeting
 from poolconv.model.frames import Frame, Rows
 from poolconv.model.grid import Grid
 from poolconv.planner import Inputs, plan, result_of
+from poolconv.records import NamedTuple
 from poolconv.settings import Settings
 from poolconv.stages import Call
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import NamedTuple
 
 from poolconv.engine.graph import Context, Numbers, described
 from poolconv.engine.steps.intake import interpreted, without_index
@@ -14,6 +13,7 @@ from poolconv.model.grid import Grid
 from poolconv.model.metadata import NoData
 from poolconv.model.spec import Change, Spec
 from poolconv.pipeline import label
+from poolconv.records import NamedTuple
 from poolconv.settings import Settings
 from poolconv.stages import Call
 from poolconv.stages.operands import INPUT

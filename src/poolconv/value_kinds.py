@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 from poolconv.errors import UsageError, excerpt, listed
+from poolconv.records import NamedTuple
 
 LARGEST_COUNT = 2**31 - 1
 

@@ -8,10 +8,10 @@ import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
-from typing import NamedTuple
 
 from poolconv.errors import accessing
 from poolconv.formats.registry import EXTENSIONS, GZIP, extension_of, stem_of
+from poolconv.records import NamedTuple
 
 # Other text files are more often notes and tables than grids.
 _SCANNED = {extension for extension, format in EXTENSIONS.items() if not format.is_text} | {

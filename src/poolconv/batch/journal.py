@@ -12,13 +12,14 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any
 
 from poolconv import __version__
 from poolconv.batch.locks import hold_alone, hold_shared
 from poolconv.errors import DataError, accessing
 from poolconv.formats.sidecars.names import sidecars_of
 from poolconv.job import Job
+from poolconv.records import NamedTuple
 from poolconv.runtime.files import identity, writing
 
 NAME = ".poolconv-resume"

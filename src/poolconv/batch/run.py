@@ -6,7 +6,7 @@ import json
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
-from typing import BinaryIO, NamedTuple, Protocol
+from typing import BinaryIO, Protocol
 
 from poolconv.batch.folder import DRAFT_PREFIX, Folder
 from poolconv.batch.inputs import Input
@@ -17,6 +17,7 @@ from poolconv.batch.work import Outcome, Task, Work
 from poolconv.batch.workers import Inline, Processes
 from poolconv.errors import DataError
 from poolconv.job import Job
+from poolconv.records import NamedTuple
 from poolconv.report.inspection import Inspection
 from poolconv.runtime.files import drafting, is_stream, streaming, temporary_beside, writing
 from poolconv.runtime.threads import core_count

@@ -10,7 +10,6 @@ import os
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
-from typing import NamedTuple
 
 from poolconv.batch.inputs import Input
 from poolconv.batch.work import Task, extension_for
@@ -19,6 +18,7 @@ from poolconv.formats.sidecars.names import binding_names
 from poolconv.formats.sidecars.replace import Permission, changes, why_untouchable
 from poolconv.formats.sidecars.write import Sidecars, split_off
 from poolconv.job import Job
+from poolconv.records import NamedTuple
 
 
 class SidecarCheck(NamedTuple):

@@ -7,7 +7,7 @@ import os
 import time
 from collections.abc import Callable, Generator, Sequence
 from contextlib import AbstractContextManager, ExitStack
-from typing import Any, NamedTuple
+from typing import Any
 
 from poolconv.batch.journal import source_stamp
 from poolconv.deferred import np
@@ -21,6 +21,7 @@ from poolconv.model.axes import Axes
 from poolconv.model.grid import Grid
 from poolconv.model.metadata import Meta
 from poolconv.model.spec import Spec
+from poolconv.records import NamedTuple
 from poolconv.replanning import computed_together, may_go_together
 from poolconv.report.inspection import Finding, Inspection, formats_read, remarks
 from poolconv.runtime.files import discard, drafting, temporary_beside

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Collection, Iterator
-from typing import NamedTuple
 
 from poolconv.cli.request import Request
 from poolconv.errors import listed
 from poolconv.formats.registry import EXTENSIONS, GZIP, Fact
+from poolconv.records import NamedTuple
 
 
 class _Run(NamedTuple):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import os
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import Any
 
 from poolconv.cli.terminal import screen
 from poolconv.cli.words import sort_words
@@ -14,6 +14,7 @@ from poolconv.formats.registry import EXTENSIONS, extension_of, format_named
 from poolconv.formats.sidecars.names import sidecars_of
 from poolconv.job import Job
 from poolconv.pipeline import parse, words_in_file
+from poolconv.records import NamedTuple
 from poolconv.report.inspection import Inspection
 from poolconv.runtime.files import Identity, identity, is_stream
 from poolconv.settings import Settings

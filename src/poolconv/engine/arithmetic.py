@@ -6,7 +6,7 @@ import math
 from collections.abc import Mapping, Sequence
 from functools import reduce
 from operator import attrgetter
-from typing import Any, NamedTuple
+from typing import Any
 
 from poolconv.deferred import Array, np
 from poolconv.engine.formula import Call, Formula
@@ -14,6 +14,7 @@ from poolconv.engine.functions import BY_NAME, Function, is_truth
 from poolconv.errors import DataError
 from poolconv.model.blocks import place_for
 from poolconv.model.spec import EXACT_FLOAT32, EXACT_FLOAT64, Bounds, Spec
+from poolconv.records import NamedTuple
 
 
 class Known(NamedTuple):

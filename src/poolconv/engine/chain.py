@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from poolconv.deferred import Array
 from poolconv.engine.ops import RowOp, Strip
 from poolconv.errors import blame
 from poolconv.model.frames import Rows
 from poolconv.model.spec import Spec
+from poolconv.records import NamedTuple
 
 Run = tuple[int, int]  # of rows
 

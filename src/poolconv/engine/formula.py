@@ -6,11 +6,11 @@ import ast
 import math
 import re
 from itertools import pairwise
-from typing import NamedTuple
 
 from poolconv.engine.functions import FUNCTIONS, OPERATORS
 from poolconv.errors import UsageError, counted, excerpt, suggestion
 from poolconv.model.spec import EXACT_FLOAT64
+from poolconv.records import NamedTuple
 
 CURRENT = "x"
 _CONSTANTS = {"pi": math.pi, "nan": math.nan}

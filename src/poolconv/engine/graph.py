@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
 
 from poolconv.deferred import Array, np
 from poolconv.engine.nodes import Computed, Node, Recipe
@@ -12,6 +11,7 @@ from poolconv.errors import blame
 from poolconv.model.frames import Frame, Rows, as_frames, distinct
 from poolconv.model.grid import Grid
 from poolconv.model.spec import Spec, check_cells
+from poolconv.records import NamedTuple
 from poolconv.runtime.strips import all_values
 
 Numbers = tuple[float, ...]  # one for all channels, or one for each

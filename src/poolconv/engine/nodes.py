@@ -5,7 +5,6 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property, partial
-from typing import NamedTuple
 
 from poolconv.deferred import Array
 from poolconv.engine.fusion import Costs, Memory, Part, find_readers, inputs_first
@@ -13,6 +12,7 @@ from poolconv.engine.ops import Op, RowOp, Strip, WholeOp
 from poolconv.model.blocks import joined_rows, unstacked
 from poolconv.model.frames import Frame, Frames, Rows, distinct, rows_of
 from poolconv.model.spec import Spec
+from poolconv.records import NamedTuple
 from poolconv.runtime.strips import ONE_STRIP_BYTES, STRIP_BYTES, all_rows
 
 _LARGEST_SIDE_BY_SIDE = 4 << 20  # bytes; a larger frame keeps all threads busy by itself

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
 
 from poolconv.deferred import Array
 from poolconv.model.frames import Frame, Rows
 from poolconv.model.spec import Spec
+from poolconv.records import NamedTuple
 
 
 class Strip(NamedTuple):

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from functools import lru_cache
-from typing import NamedTuple
 
 from poolconv.deferred import Array, np
 from poolconv.model.placement import Track
+from poolconv.records import NamedTuple
 
 Pair = tuple[int, int]
 

@@ -4,7 +4,7 @@ which input cells each result cell needs, and what lies beyond the edge."""
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, Literal, NamedTuple, TypeVar
+from typing import Any, Literal, TypeVar
 
 from poolconv.deferred import Array, np
 from poolconv.engine.ops import Strip
@@ -12,6 +12,7 @@ from poolconv.engine.span import Pair, Span, real_cells
 from poolconv.errors import MisfitError, counted
 from poolconv.model.blocks import cast, copy_into, empty_like, stacked, unstacked
 from poolconv.model.spec import Spec
+from poolconv.records import NamedTuple
 
 MAX_SIDE = 4096
 AS_FRAMES = "--layout nhw reads the first of an array's three axes as frames"

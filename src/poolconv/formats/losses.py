@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
 
 from poolconv.errors import listed
 from poolconv.formats.registry import Fact, Format
 from poolconv.model.axes import crossed
 from poolconv.model.grid import Grid
+from poolconv.records import NamedTuple
 
 REARRANGED = "a stage rearranged the cells"
 REVALUED = "a stage changed what values mean"

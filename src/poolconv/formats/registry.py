@@ -7,9 +7,9 @@ import re
 from collections.abc import Callable
 from enum import Flag, auto
 from functools import cache, lru_cache
-from typing import NamedTuple
 
 from poolconv.errors import UsageError, suggestion
+from poolconv.records import NamedTuple
 
 
 class Fact(Flag):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from importlib import import_module
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO
 
 from poolconv.errors import DataError, UsageError
 from poolconv.formats.gzipped import packing
@@ -12,6 +12,7 @@ from poolconv.formats.registry import EXTENSIONS, GZIP, Format
 from poolconv.model.grid import Grid
 from poolconv.model.metadata import Position
 from poolconv.model.spec import check_cells
+from poolconv.records import NamedTuple
 from poolconv.settings import Settings
 
 

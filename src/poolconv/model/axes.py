@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from poolconv.deferred import np
 from poolconv.model.placement import Track
+from poolconv.records import NamedTuple
 
 
 class Axis(NamedTuple):

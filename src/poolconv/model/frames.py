@@ -7,11 +7,12 @@ they were given. A batch is a block that holds several whole frames, one above a
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from poolconv.deferred import Array
 from poolconv.model.blocks import joined_rows, stacked
 from poolconv.model.spec import Spec
+from poolconv.records import NamedTuple
 
 Rows = Callable[[int, int], Array]  # (start, stop) -> block; safe to call from several threads
 

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from poolconv.errors import DataError, counted
 from poolconv.model.axes import Axes, Axis, sliced
 from poolconv.model.frames import Frame, Frames, as_frames, distinct
 from poolconv.model.metadata import Meta
 from poolconv.model.spec import Spec
+from poolconv.records import NamedTuple
 
 
 class Grid(NamedTuple):

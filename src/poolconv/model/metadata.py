@@ -8,12 +8,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from itertools import accumulate
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 from poolconv.deferred import Array
 from poolconv.model.axes import Axes
 from poolconv.model.placement import Geo, Track
 from poolconv.model.spec import Bounds, Change, Spec
+from poolconv.records import NamedTuple
 
 T = TypeVar("T")
 

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from enum import IntEnum
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 from poolconv.deferred import DType, np
 from poolconv.errors import DataError, counted
 from poolconv.model.placement import Placement
+from poolconv.records import NamedTuple
 
 MAX_CELLS = 1_000_000_000
 LARGEST_WHITE = 1e30

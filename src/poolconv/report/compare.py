@@ -6,7 +6,6 @@ import json
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
 from functools import reduce
-from typing import NamedTuple
 
 from poolconv.deferred import Array, np
 from poolconv.errors import DataError, blame, counted, printable
@@ -16,6 +15,7 @@ from poolconv.model.blocks import is_beyond_floats
 from poolconv.model.frames import Frame, as_frames
 from poolconv.model.grid import Grid
 from poolconv.planner import Inputs, result_of
+from poolconv.records import NamedTuple
 from poolconv.report.tables import as_written, json_number, rough, shape_text
 from poolconv.runtime.strips import map_strips
 from poolconv.settings import Settings

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from poolconv.errors import printable
 from poolconv.formats.saving import Note
 from poolconv.job import Job
 from poolconv.model.grid import Grid
 from poolconv.planner import Inputs
+from poolconv.records import NamedTuple
 
 if TYPE_CHECKING:
     from poolconv.report.preview import Screen

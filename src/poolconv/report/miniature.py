@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 from poolconv.deferred import Array, np
 from poolconv.model.blocks import finite_range
 from poolconv.model.frames import Frame
 from poolconv.model.spec import Bounds
+from poolconv.records import NamedTuple
 from poolconv.runtime.strips import map_strips
 
 

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 from poolconv.deferred import Array, np
 from poolconv.engine.colormaps import painted
 from poolconv.engine.statistics import unit_scaled
 from poolconv.model.blocks import laid_over
 from poolconv.model.spec import Bounds, Change, Spec
+from poolconv.records import NamedTuple
 from poolconv.report.tables import rough
 
 MISSING = (255, 214, 10)

@@ -7,13 +7,14 @@ pixel, whose value picks the character.
 from __future__ import annotations
 
 from itertools import groupby
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from poolconv.deferred import Array, np
 from poolconv.errors import printable
 from poolconv.model.blocks import finite_range
 from poolconv.model.grid import Grid
 from poolconv.model.spec import Spec
+from poolconv.records import NamedTuple
 from poolconv.report.miniature import Miniature, miniature
 from poolconv.report.painting import Scale, over_chequer, scale_for
 from poolconv.report.tables import rough, shape_text

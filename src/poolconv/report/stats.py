@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator
 from functools import reduce
-from typing import NamedTuple
 
 from poolconv.deferred import Array, np
 from poolconv.errors import DataError, printable
@@ -13,6 +12,7 @@ from poolconv.formats.arrays import result_shape
 from poolconv.model.blocks import planar
 from poolconv.model.frames import as_frames
 from poolconv.model.grid import Grid
+from poolconv.records import NamedTuple
 from poolconv.report.tables import aligned, as_written, json_number, rough, shape_text
 from poolconv.runtime.strips import map_strips
 from poolconv.settings import Settings

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import Annotated, NamedTuple
+from typing import Annotated
 
 from poolconv.deferred import Array, np
 from poolconv.engine.graph import Step
@@ -11,6 +11,7 @@ from poolconv.engine.loops.correlate import Correlation, Mixing
 from poolconv.engine.steps.windowed import windowed
 from poolconv.engine.window import MAX_SIDE, Sizes, Window, rows_and_cols
 from poolconv.errors import UsageError
+from poolconv.records import NamedTuple
 from poolconv.stages.common import Border, Dilation, Pad, Stride
 from poolconv.stages.declare import stage
 from poolconv.stages.parameters import KERNEL, Weights

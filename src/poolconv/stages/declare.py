@@ -7,9 +7,10 @@ import sys
 from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 from importlib import import_module
-from typing import Any, NamedTuple, TypeVar, get_type_hints
+from typing import Any, TypeVar, get_type_hints
 
 from poolconv.engine.graph import Step
+from poolconv.records import NamedTuple
 from poolconv.value_kinds import Kind
 
 REQUIRED = inspect.Parameter.empty

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import keyword
-from typing import NamedTuple
 
 from poolconv.engine.formula import CURRENT, is_reserved, parse_formula
 from poolconv.engine.graph import Context, Numbers
 from poolconv.engine.steps.joining import Named
 from poolconv.errors import UsageError
 from poolconv.model.grid import Grid
+from poolconv.records import NamedTuple
 from poolconv.value_kinds import NUMBER, Kind, require
 
 INPUT = "input"

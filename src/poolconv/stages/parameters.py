@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import Any
 
 from poolconv.deferred import Array, np
 from poolconv.engine.window import MAX_SIDE, Sizes
 from poolconv.errors import DataError, UsageError
+from poolconv.records import NamedTuple
 from poolconv.settings import Settings
 from poolconv.value_kinds import COUNT, NUMBER, Kind, require, whole
 

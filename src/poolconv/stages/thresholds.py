@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from functools import reduce
-from typing import Annotated, NamedTuple
+from typing import Annotated
 
 from poolconv.deferred import Array, np
 from poolconv.engine.graph import Context, Step
@@ -17,6 +17,7 @@ from poolconv.errors import UsageError
 from poolconv.model.blocks import has_missing, place_for, planar
 from poolconv.model.grid import Grid
 from poolconv.model.spec import Spec
+from poolconv.records import NamedTuple
 from poolconv.stages.common import noting_colour
 from poolconv.stages.declare import stage
 from poolconv.stages.filters import box

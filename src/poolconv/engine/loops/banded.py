@@ -6,10 +6,10 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from functools import cached_property, partial
-from typing import NamedTuple
 
 from poolconv.deferred import Array, DType, np
 from poolconv.model.blocks import is_interleaved, planar
+from poolconv.records import NamedTuple
 from poolconv.runtime.blas import serial_matrix_products
 
 Product = Callable[[Array, Callable[[Array], Array]], Array]  # from values, and a function to apply to the weights

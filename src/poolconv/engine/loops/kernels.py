@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache, partial
 from itertools import product
-from typing import NamedTuple
 
 from poolconv.deferred import Array, DType, cv2, np
 from poolconv.engine.loops.banded import Band, across_block, down_block
@@ -13,6 +12,7 @@ from poolconv.engine.loops.sliding import LONGEST_CHAIN
 from poolconv.engine.span import Pair
 from poolconv.engine.window import Fit
 from poolconv.model.blocks import cast, every_nth_column, valid_part
+from poolconv.records import NamedTuple
 
 # From 50 cells, cv2.filter2D may turn to an FFT, which is neither local nor exact.
 DIRECT_AREA = 49

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 from itertools import accumulate, pairwise
-from typing import NamedTuple
 
 from poolconv.deferred import Array, cv2, np
 from poolconv.engine.graph import Context, Step, chain, each_frame
@@ -17,6 +16,7 @@ from poolconv.model.blocks import finite_range, has_missing, stack_channels
 from poolconv.model.frames import Frame, Rows
 from poolconv.model.grid import Grid
 from poolconv.model.spec import Spec, check_cells
+from poolconv.records import NamedTuple
 from poolconv.runtime.strips import all_values, map_strips
 
 _DEFAULT_HIGH = 0.2  # of the channel's value range

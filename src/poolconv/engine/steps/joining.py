@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from typing import NamedTuple
 
 from poolconv.deferred import Array, np
 from poolconv.engine.graph import Context, Step, from_frames, with_node
@@ -16,6 +15,7 @@ from poolconv.model.grid import Grid
 from poolconv.model.metadata import Meta, Position
 from poolconv.model.placement import Track
 from poolconv.model.spec import Spec
+from poolconv.records import NamedTuple
 
 Compute = Callable[[Sequence[Array], Array | None], Array]  # the last is Strip.into, which may be the first block
 # From the specs of the grids, and a draft of the result's with its size and alpha: the result's, and a function from a

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from functools import partial
 from threading import Lock
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from poolconv.deferred import Array, np
 from poolconv.errors import DataError
@@ -16,6 +16,7 @@ from poolconv.model.frames import Frame
 from poolconv.model.grid import Grid
 from poolconv.model.metadata import Meta, Palette
 from poolconv.model.spec import Spec
+from poolconv.records import NamedTuple
 from poolconv.settings import Settings
 
 Disposal = Literal["keep", "clear", "restore"]

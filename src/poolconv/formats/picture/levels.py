@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from functools import partial
-from typing import NamedTuple
 
 from poolconv.deferred import Array, DType, cv2, np, opencv_is_loaded
 from poolconv.errors import DataError, counted
@@ -22,6 +21,7 @@ from poolconv.model.blocks import (
 from poolconv.model.frames import Frame
 from poolconv.model.grid import Grid
 from poolconv.model.spec import Bounds, Change, Spec
+from poolconv.records import NamedTuple
 from poolconv.runtime.strips import collect, map_strips
 from poolconv.value_kinds import show_number
 

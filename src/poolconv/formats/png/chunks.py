@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import struct
-from typing import NamedTuple
 
 from isal import isal_zlib
 
 from poolconv.errors import DataError
 from poolconv.formats.decoding import cut_short
+from poolconv.records import NamedTuple
 
 SIGNATURE = b"\x89PNG\r\n\x1a\n"
 SUB_FILTER, PAETH_FILTER = 1, 4

@@ -5,7 +5,7 @@ from __future__ import annotations
 import struct
 from collections.abc import Sequence
 from functools import partial
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO
 
 import imagecodecs
 
@@ -21,6 +21,7 @@ from poolconv.formats.png.tags import read_meta
 from poolconv.model.grid import Grid
 from poolconv.model.metadata import Meta, Palette, Timing
 from poolconv.model.spec import Spec, check_cells
+from poolconv.records import NamedTuple
 from poolconv.settings import Settings
 
 _GREY, _RGB, _PALETTE = 0, 2, 3

@@ -6,10 +6,11 @@ Text is copied and a code is passed on. Spelling a code out takes a database, so
 from __future__ import annotations
 
 import re
-from typing import Any, NamedTuple
+from typing import Any
 
 from poolconv.deferred import np
 from poolconv.model.metadata import KEY_DIRECTORY, KEY_DOUBLES, KEY_TEXTS, GeoKey, Position
+from poolconv.records import NamedTuple
 
 _PROJECTION_KEYS = range(3078, 3097)
 _WEB_MERCATOR = 3857

@@ -8,9 +8,9 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
-from typing import NamedTuple
 
 from poolconv.formats.registry import EXTENSIONS, extension_of
+from poolconv.records import NamedTuple
 
 AUX, PRJ, ANY_WORLD = ".aux.xml", ".prj", ".wld"
 _ENDINGS = (AUX, PRJ, ANY_WORLD, "w")  # of any sidecar's name

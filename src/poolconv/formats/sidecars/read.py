@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from poolconv.deferred import np
 from poolconv.errors import DataError, accessing, blame, excerpt
@@ -13,6 +13,7 @@ from poolconv.formats.decoding import as_text
 from poolconv.formats.sidecars.names import present
 from poolconv.model.metadata import Calibration, Meta, Names, NoData, Palette, Position, Scale
 from poolconv.model.placement import Geo
+from poolconv.records import NamedTuple
 from poolconv.value_kinds import CELL_VALUE
 
 _LONGEST_TEXT = 1 << 26

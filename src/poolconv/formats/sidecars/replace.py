@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Container
 from contextlib import suppress
-from typing import NamedTuple
 
 from poolconv.errors import DataError
 from poolconv.formats.decoding import decoding
@@ -13,6 +12,7 @@ from poolconv.formats.registry import EXTENSIONS, extension_of, stem_of
 from poolconv.formats.sidecars.names import AUX, PRJ, binding_names, first_present, names_beside, present
 from poolconv.formats.sidecars.read import Auxiliary, read_auxiliary
 from poolconv.formats.sidecars.write import Sidecars
+from poolconv.records import NamedTuple
 from poolconv.runtime.files import Identity, discard, drafting, identity, is_stream, temporary_in
 
 # Formats that poolconv does not read, and whose files keep their coordinate system in a .prj.

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import NamedTuple
 
 from poolconv.formats.registry import EXTENSIONS
 from poolconv.formats.saving import Note
@@ -11,6 +10,7 @@ from poolconv.formats.sidecars.names import ANY_WORLD, names_beside
 from poolconv.model.grid import Grid
 from poolconv.model.metadata import Position
 from poolconv.model.placement import Geo
+from poolconv.records import NamedTuple
 
 
 class Sidecars(NamedTuple):

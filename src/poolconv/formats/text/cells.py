@@ -5,9 +5,9 @@ from __future__ import annotations
 import math
 import re
 from enum import IntEnum, auto
-from typing import NamedTuple
 
 from poolconv.formats.text.numerals import plain_floats, standard_spelling
+from poolconv.records import NamedTuple
 
 # A spreadsheet's #N/A, #DIV/0! and ##### are cells, and a % sign after a number is no comment either.
 _SHEET_ERROR = r"#(?:NAME\?|[A-Z/0]{3,5}!)"

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 import re
-from typing import NamedTuple
 
 from poolconv.formats.text.cells import (
     READABLE,
@@ -17,6 +16,7 @@ from poolconv.formats.text.cells import (
     split_cells,
 )
 from poolconv.formats.text.sample import ENOUGH_ROWS, Sample, tokens_of
+from poolconv.records import NamedTuple
 from poolconv.settings import Settings
 
 _TOKEN = r'[^\s,;"]+'

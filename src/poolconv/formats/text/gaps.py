@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from array import array
-from typing import NamedTuple
 
 from poolconv.deferred import Array, np
+from poolconv.records import NamedTuple
 
 
 class Gaps(NamedTuple):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple, NoReturn
+from typing import NoReturn
 
 from poolconv.errors import DataError
 from poolconv.formats.text import names
@@ -11,6 +11,7 @@ from poolconv.formats.text.dialect import Dialect
 from poolconv.formats.text.faults import not_numbers, quoted
 from poolconv.formats.text.names import RowNames
 from poolconv.formats.text.sample import Sample
+from poolconv.records import NamedTuple
 from poolconv.settings import Settings
 
 _NUMBERLIKE = {Kind.NUMBER, Kind.FORTRAN, Kind.UNREAD}

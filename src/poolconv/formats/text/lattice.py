@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 from poolconv.deferred import Array, np
+from poolconv.records import NamedTuple
 
 _ROUNDING_NOISE = 1e-12  # of the largest coordinate: 0.1 + 0.2 lies on the same line as 0.3
 _PRINTING_ERROR = 0.025  # of a step: 0.33, 0.67 and 1.00 are evenly spaced

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Mapping
-from typing import NamedTuple
 
 from poolconv.deferred import Array
 from poolconv.errors import DataError, counted
@@ -15,6 +14,7 @@ from poolconv.model.axes import Axis, crossed
 from poolconv.model.grid import Grid
 from poolconv.model.metadata import Stack
 from poolconv.model.spec import LARGEST_WHITE, Look
+from poolconv.records import NamedTuple
 from poolconv.value_kinds import show_number
 
 STORED_LOOKS: tuple[Look, ...] = ("signed", "off-scale")

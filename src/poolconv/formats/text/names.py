@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from typing import NamedTuple
 
 from poolconv.errors import DataError
 from poolconv.formats.text.cells import (
@@ -18,6 +17,7 @@ from poolconv.formats.text.cells import (
     kind_of,
 )
 from poolconv.formats.text.faults import quoted
+from poolconv.records import NamedTuple
 
 _INDEX_HEADERS = ("", "rownames", "row.names", "unnamed: 0")
 _LABEL_HEADERS = ("name", "names", "id", "index", "label", "row", "sample")

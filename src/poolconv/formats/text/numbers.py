@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 import struct
-from typing import NamedTuple
 
 from poolconv.deferred import Array, np
 from poolconv.errors import DataError, counted
@@ -14,6 +13,7 @@ from poolconv.formats.text.cells import fields_of, is_lost_value
 from poolconv.formats.text.faults import quoted
 from poolconv.formats.text.numerals import plain_floats
 from poolconv.model.spec import EXACT_FLOAT64, check_cells
+from poolconv.records import NamedTuple
 
 WORTH_A_QUICK_PARSER = 2000  # characters
 

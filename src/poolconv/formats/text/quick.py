@@ -5,10 +5,10 @@ from __future__ import annotations
 
 import re
 import struct
-from typing import NamedTuple
 
 from poolconv.deferred import Array, np
 from poolconv.model.spec import EXACT_FLOAT64
+from poolconv.records import NamedTuple
 
 _NEWLINE, _SPACE, _COMMA = b"\n ,"
 

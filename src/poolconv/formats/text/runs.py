@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from itertools import chain
-from typing import NamedTuple, TextIO
+from typing import TextIO
 
 from poolconv.deferred import np
 from poolconv.errors import DataError, excerpt
 from poolconv.formats.text.cells import without_comment
 from poolconv.formats.text.quick import Parsed
+from poolconv.records import NamedTuple
 
 # A small gzip file can unpack to any amount of nothing, so there is a limit to what may pass between two numbers.
 MOST_IDLE_LINES = 2_000_000

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from poolconv.formats.text.cells import READABLE, Kind, is_stars, kinds_of, without_comment
 from poolconv.formats.text.numerals import plain_floats
 from poolconv.formats.text.runs import Run
+from poolconv.records import NamedTuple
 
 ENOUGH_ROWS = 40
 _ENOUGH_CHARACTERS = 10_000

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 from poolconv.deferred import Array, np
 from poolconv.formats.arrays import exact_numbers
 from poolconv.formats.text.gaps import Gaps
+from poolconv.records import NamedTuple
 
 
 class Table(NamedTuple):

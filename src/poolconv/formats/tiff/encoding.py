@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import io
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 from poolconv.deferred import Array, DType, np
 from poolconv.formats.picture.bits import packed_bits
 from poolconv.model.blocks import packed
 from poolconv.model.frames import Frame
 from poolconv.model.metadata import Origin
+from poolconv.records import NamedTuple
 from poolconv.runtime.strips import map_strips, strip_height
 from poolconv.runtime.threads import in_order
 

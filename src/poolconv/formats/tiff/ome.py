@@ -7,13 +7,14 @@ from __future__ import annotations
 
 import math
 import os
-from typing import Any, NamedTuple
+from typing import Any
 
 from poolconv.deferred import Array, np
 from poolconv.errors import DataError
 from poolconv.formats.saving import Output
 from poolconv.formats.tiff.stacks import Layout, arranged, overstated
 from poolconv.model.metadata import Display, Meta, Names, PixelSize, Spacing, Stack, Step
+from poolconv.records import NamedTuple
 
 Element = Any
 

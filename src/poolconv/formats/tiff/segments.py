@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable
 from itertools import product
 from threading import Lock
-from typing import Any, NamedTuple
+from typing import Any
 
 from poolconv.deferred import Array, np
 from poolconv.formats.decoding import cut_short, decoding
 from poolconv.formats.tiff.codecs import decoded
 from poolconv.model.blocks import empty_planes
 from poolconv.model.spec import check_cells
+from poolconv.records import NamedTuple
 
 _IDLE_BANDS = 4
 

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
 from poolconv.deferred import Array, np
 from poolconv.errors import DataError, counted
 from poolconv.model.axes import Axes, Axis
+from poolconv.records import NamedTuple
 
 Plane = tuple[Any, int]  # a page, and a shift of its offsets
 
