@@ -321,10 +321,11 @@ def test_tags_that_say_srgb_need_no_profile_and_no_note():
 
 
 def press_profile():
-    """An ICC profile whose table gives Lab for the 16 mixtures of full inks."""
+    """An ICC profile whose table gives Lab for the 16 mixtures of full inks. The darkest is neutral, since versions of
+    Little CMS differ in what they make of a tinted one."""
     mixtures = itertools.product((0, 1), repeat=4)
     labs = [
-        (240 - 50 * c - 60 * m - 10 * y - 110 * k, 128 - 30 * c + 50 * m, 128 - 30 * c + 60 * y)
+        (240 - 50 * c - 60 * m - 10 * y - 110 * k, 128 - 50 * c + 50 * m, 128 - 60 * c + 60 * y)
         for c, m, y, k in mixtures
     ]
     matrix = struct.pack(">9i", *(np.eye(3, dtype=int).ravel() << 16))

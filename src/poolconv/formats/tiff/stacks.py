@@ -41,6 +41,8 @@ def arranged(planes: list[Plane], names: str, order: Array) -> Layout:
 
 def described_layout(tiff: Any, file_size: int) -> Layout | None:
     """For the files whose description gives their shape: ImageJ's and tifffile's own."""
+    if tiff.is_imagej and tiff.series and tiff.series[0].kind == "generic":  # tifffile has given the description up
+        raise ValueError("its ImageJ description does not fit its pages")
     layouts = []
     for series in tiff.series:
         page = series.keyframe
