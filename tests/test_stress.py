@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import threadpoolctl
 from helpers import assert_close, assert_same, convert, peak_memory, random_values, strips_of
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from scipy import ndimage
 from test_registry import WORDS
@@ -96,6 +96,8 @@ def one_by_one(grid, calls, options):
     ),
     st.integers(1, 9),
 )
+@example(["scale:2:offset=1", "avgpool:2"], "uint8", (1, 1, 5, 2), {"alpha": "last"}, 1)
+@example(["canny"], "int8", (1, 1, 1, 1), {}, 1)
 def test_random_pipelines_equal_their_stages_one_by_one(words, dtype, shape, options, height):
     frames, channels, *size = shape
     values = random_values((frames, channels + ("alpha" in options), *size), dtype)

@@ -112,8 +112,8 @@ class Spec(NamedTuple):
         return result._replace(bounds=None, whole=False, gaps=True) if largest > EXACT_FLOAT64 else result
 
     def averaged(self) -> Spec:
-        """Means of these values."""
-        return self.computed(self.bounds, change=Change.BLENDED)
+        """Means of these values. That of clear pixels alone is 0."""
+        return self.computed(self.including(0).bounds if self.alpha else self.bounds, change=Change.BLENDED)
 
     def including(self, value: float) -> Spec:
         """These values, and cells of `value` beside them."""

@@ -65,7 +65,7 @@ def _spread(frame: Frame) -> float:
 
 
 def _levels(marks: Array, result: Spec) -> Array:
-    levels = marks * result.dtype.type(result.full)
+    levels = marks.astype(result.dtype, copy=False) * result.dtype.type(result.full)
     return np.where(marks == _MISSING, np.nan, levels) if result.gaps and marks.max() == _MISSING else levels
 
 
