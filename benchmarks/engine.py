@@ -85,5 +85,5 @@ def run(bench):
             check_agreement(name, peer, calls["poolconv"].result, calls[peer].result, 1e-3)
             shown = stages.replace(f"{bench.folder}/", "")
             row(
-                name, f"`{shown}`", f"{ours * 1e3:.1f} ms", f"{peer} {theirs * 1e3:.1f} ms", f"**{theirs / ours:.1f}x**"
+                name, f"`{shown}`", f"{ours * 1e3:.1f} ms", f"{peer} {theirs * 1e3:.1f} ms", f"**{theirs / ours:.2f}x**"
             )

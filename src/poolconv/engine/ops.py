@@ -24,7 +24,8 @@ Apply = Callable[[Sequence[Array], Strip], Array]
 
 class RowOp(NamedTuple):
     """Makes a strip of its result from a block of each input: the rows that `needs` names. An input of one row serves
-    every row. A cell's value must not depend on the strip or the batch that it is in."""
+    every row. A cell's value must not depend on the batch that it is in, nor on the strip beyond a matrix product's
+    last bit."""
 
     spec: Spec
     apply: Apply | None  # None passes the input on, under a new description
