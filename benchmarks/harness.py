@@ -11,6 +11,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+from threadpoolctl import threadpool_info
 
 POOLCONV = str(Path(sys.executable).parent / "poolconv")
 _SLOW_SECONDS = 1.9  # a contender this slow is not timed again and again
@@ -111,5 +112,7 @@ def describe_machine():
     info = Path("/proc/cpuinfo")
     lines = info.read_text().splitlines() if info.exists() else []
     model = next((line.partition(": ")[2] for line in lines if line.startswith("model name")), platform.machine())
+    kernels = {each.get("architecture") for each in threadpool_info() if "numpy" in each["filepath"]}
+    blas = f"BLAS kernels: {', '.join(filter(None, kernels)) or 'unknown'}"
     versions = f"Python {platform.python_version()}, NumPy {np.__version__}, OpenCV {cv2.__version__}"
-    return f"{model}, {os.cpu_count()} cores, {versions}"
+    return f"{model}, {os.cpu_count()} cores, {versions}, {blas}"

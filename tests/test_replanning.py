@@ -43,8 +43,8 @@ def test_a_used_pipeline_keeps_no_array_and_can_be_pickled():
     assert_same(pickle.loads(pickle.dumps(pipeline))([[5]], operands={"dark": 5}), [[0]])
 
 
-def drafts_of(names, words, extension):
-    job = Job(parse([(word, "") for word in words.split()]), Settings())
+def drafts_of(names, words, extension, **options):
+    job = Job(parse([(word, "") for word in words.split()]), Settings(**options))
     return run_tasks(Work(job, "draft-"), [Task(name, f"./{name}.{extension}", extension) for name in names])
 
 
@@ -83,6 +83,16 @@ def test_only_neighbours_that_are_alike_share_a_batch(monkeypatch):
     outcomes = drafts_of(names, "avgpool:2", "png")
     assert sizes == [3, 2]
     assert ["dpi" in Image.open(each.draft).info for each in outcomes] == [False] * 3 + [True] + [False] * 2
+
+
+@pytest.mark.parametrize("palette", [None, "rgb", "indices"])
+def test_small_pictures_keep_their_own_palettes(palette):
+    for level in (10, 200):
+        image = Image.new("P", (4, 4))
+        image.putpalette([level, 0, 0, 1, 2, 3])
+        image.save(f"{level}.png")
+    outcomes = drafts_of(["10.png", "200.png"], "flip", "png", palette=palette)
+    assert [Image.open(each.draft).convert("RGB").getpixel((0, 0)) for each in outcomes] == [(10, 0, 0), (200, 0, 0)]
 
 
 def test_small_jpegs_that_the_decoder_shrinks_keep_their_own_pixels():

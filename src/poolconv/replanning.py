@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from itertools import groupby
+from itertools import pairwise
 
 from poolconv.deferred import np
 from poolconv.engine.graph import Numbers, node_of
@@ -18,12 +18,17 @@ _MOST_CELLS_TOGETHER = 1 << 16  # in any one frame
 
 
 def _outline(given: Grid | Numbers) -> object:
-    """All that a plan can depend on. Colour tables are arrays, so a grid that has one is like no other."""
+    """All that a plan can depend on."""
     if not isinstance(given, Grid):
-        return given
-    if given.meta.palette or given.meta.display:
-        return object()
+        return repr(given)  # which tells 0 from -0
     return given.specs, len(given.frames), given.meta, given.streams, given.named_axes, given.picked_from
+
+
+def _alike(one: object, other: object) -> bool:
+    try:
+        return one == other
+    except ValueError:  # they hold arrays, such as colour tables, which are not worth comparing
+        return False
 
 
 class LatestPlan:
@@ -40,7 +45,7 @@ class LatestPlan:
         given = {"": inputs.source, **inputs.operands}
         grids = {name: each for name, each in given.items() if isinstance(each, Grid)}
         outline, kept = (job, {name: _outline(each) for name, each in given.items()}), self._kept
-        if not kept or kept[0] != outline:
+        if not (kept and _alike(kept[0], outline)):
             empty = {name: ArrayFrames(grid.spec, np.empty(len(grid.frames))) for name, grid in grids.items()}
             hollow = {name: grid._replace(frames=empty[name]) for name, grid in grids.items()}
             source = hollow.pop("")
@@ -52,12 +57,15 @@ class LatestPlan:
 
 def may_go_together(inputs: Inputs) -> bool:
     source = inputs.source
-    return not inputs.operands and len(source.frames) == 1 and source.spec.cells <= _MOST_CELLS_TOGETHER
+    is_plain = not inputs.operands and not source.indices and len(source.frames) == 1
+    return is_plain and source.spec.cells <= _MOST_CELLS_TOGETHER
 
 
 def computed_together(job: Job, sources: Sequence[Grid]) -> list[Grid | None]:
     """Neighbours that are alike go through the engine as one batch. None stands for a result that is still to make."""
-    groups = [list(alike) for _, alike in groupby(sources, _outline)]
+    outlines = list(map(_outline, sources))
+    starts = [at for at, each in enumerate(outlines) if not at or not _alike(outlines[at - 1], each)]
+    groups = [sources[start:stop] for start, stop in pairwise([*starts, len(sources)])]
     return [result for group in groups for result in _as_one_batch(job, group) or [None] * len(group)]
 
 

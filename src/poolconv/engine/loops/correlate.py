@@ -253,10 +253,10 @@ class Mixing(_Linear):
         result = np.empty((rows, groups, outputs, cols), self.takes)
         at_once = max(_PATCH_BYTES // (groups * taps * block.itemsize), 64)
         height, width = max(at_once // cols, 1), min(at_once, cols)
-        for top, left in product(range(0, rows, height), range(0, cols, width)):
-            part = (slice(top, top + height), ..., slice(left, left + width))
-            patches = np.ascontiguousarray(windows[part])
-            # One product a row, so that a row's result does not depend on the strip that it is in.
-            with serial_matrix_products():
+        with serial_matrix_products():
+            for top, left in product(range(0, rows, height), range(0, cols, width)):
+                part = (slice(top, top + height), ..., slice(left, left + width))
+                patches = np.ascontiguousarray(windows[part])
+                # One product a row, so that a row's result does not depend on the strip that it is in.
                 np.matmul(self.matrices, patches.reshape(len(patches), groups, taps, -1), out=result[part])
         return result.reshape(rows, -1, cols).transpose(0, 2, 1)

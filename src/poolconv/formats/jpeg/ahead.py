@@ -20,8 +20,8 @@ Size = tuple[int, int]  # in rows and columns, or (0, 0) for the picture's own
 
 
 def decode(data: bytes, colours: str, size: Size) -> Array:
-    guess = _guesses.pop() if _guesses else None
-    if guess and guess.asked == (data, colours, size):
+    if guess := next((each for each in _guesses if each.asked == (data, colours, size)), None):
+        _guesses.clear()
         guess.join()
         if guess.pixels is not None:
             return guess.pixels
@@ -37,7 +37,7 @@ def begin(path: str, thumbnail: int | None = None) -> None:
         if size[0] * size[1] <= _MOST_PIXELS:
             guess = _Guess(data, {"YCbCr": "RGB", "Gray": "GRAY"}[coding], size if factor > 1 else (0, 0))
             guess.start()
-            _guesses.append(guess)
+            _guesses[:] = [guess]
 
 
 def _decode_now(data: bytes, colours: str, size: Size) -> Array:
