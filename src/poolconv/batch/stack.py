@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import io
 import math
 import tempfile
 from collections.abc import Iterator
@@ -67,7 +66,8 @@ class Stack:
         self._check_white(source, form.spec.white)
         if self.layers:
             self.layers.add(form)
-        self.spool.write(np.load(io.BytesIO(outcome.payload)).tobytes())
+        size = form.frames * form.spec.cells * form.spec.dtype.itemsize
+        self.spool.write(memoryview(outcome.payload)[-size:])  # an .npy, less its header
         self.entries[-1] = (source, form.spec.dtype)
 
     def _check_white(self, source: str, white: float | None) -> None:
@@ -96,7 +96,7 @@ class Stack:
         dtype = np.result_type(*{np.dtype(np.float32) if dtype is None else dtype for _, dtype in self.entries})
         npy.write_header(file, (len(self.entries), *shape), dtype)
         for values in self._results(shape):
-            file.write(cast(values[None, :, None], dtype).tobytes())
+            file.write(cast(values[None, :, None], dtype).data)
 
     def _write_table(self, file: BinaryIO, shape: tuple[int, ...]) -> None:
         separator = SEPARATORS[self.extension]
