@@ -135,9 +135,9 @@ class Correlation(_Linear):
     def _separable(self, kernel: Separable) -> Term:
         down, across = (np.asarray(part, self.takes) for part in kernel)
         if self.fit.dense and kernel.shape == (3, 3) and (order := _SOBEL_ORDERS.get((*down, *across))):
-            return opencv_term("Sobel", kernel.shape, self.sides, dx=order[0], dy=order[1])
+            return opencv_term("Sobel", kernel.shape, self.sides, ddepth=-1, dx=order[0], dy=order[1])
         if self.fit.dense and max(kernel.shape) < TWO_PASSES_FROM:
-            return opencv_term("sepFilter2D", kernel.shape, self.sides, kernelX=across, kernelY=down)
+            return opencv_term("sepFilter2D", kernel.shape, self.sides, ddepth=-1, kernelX=across, kernelY=down)
         # Two passes, so that the second works only on the rows that are kept.
         first, second = (self._one_pass(weights, axis) for axis, weights in enumerate((down, across)))
         return lambda block: second(first(block))

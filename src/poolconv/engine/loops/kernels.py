@@ -63,7 +63,7 @@ def opencv_term(name: str, shape: Sequence[int], sides: str | None, **arguments:
 
     def call(block: Array) -> Array:
         border = getattr(cv2, f"BORDER_{sides or 'CONSTANT'}")
-        return getattr(cv2, name)(block, ddepth=-1, borderType=border, **arguments)
+        return getattr(cv2, name)(block, borderType=border, **arguments)
 
     return partial(valid_part, call, shape if sides is None else (shape[0], 1))
 
@@ -82,7 +82,7 @@ def direct(kernel: Array, stride: Pair, sides: str | None) -> Term:
     def partial_sum(block: Array, top: int, left: int, weights: Array) -> Array:
         rows, cols = ((block.shape[k] - kernel.shape[k]) // stride[k] + weights.shape[k] for k in (0, 1))
         phase = every_nth_column(block[top::down, left:][:rows], across)[:, :cols]
-        return opencv_term("filter2D", weights.shape, sides, kernel=weights)(phase)
+        return opencv_term("filter2D", weights.shape, sides, ddepth=-1, kernel=weights)(phase)
 
     return lambda block: added_up(partial_sum(block, *piece) for piece in pieces)
 

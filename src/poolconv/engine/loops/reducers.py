@@ -11,7 +11,7 @@ from typing import Any
 from poolconv.deferred import Array, DType, cv2, np
 from poolconv.engine.footprints import footprint
 from poolconv.engine.loop import Loop, check_exact_sum
-from poolconv.engine.loops.kernels import added_up
+from poolconv.engine.loops.kernels import added_up, opencv_term, side_border
 from poolconv.engine.loops.sliding import LONGEST_CHAIN, runs_under, slide_block, slide_extreme
 from poolconv.engine.ops import Strip
 from poolconv.engine.window import Fit
@@ -46,13 +46,15 @@ class Extreme(Loop):
         self.fit = fit.narrowed()
         self.footprint = footprint(shape, fit, self.fit, mirrored=largest)  # dilation mirrors its shape
         self.room = 2 if fit.dense and spec.dtype.kind == "f" else 1
+        # OpenCV is faster at small windows, but loses NaN and infinity and has no wide integers.
+        size, self.morph = self.fit.size, None
+        if self.footprint is None and self.fit.dense and max(size) < 40 and spec.dtype in ("u1", "u2", "i2"):
+            self.sides, square = side_border(self.fit), np.ones(size, np.uint8)
+            self.morph = opencv_term("dilate" if largest else "erode", size, self.sides, kernel=square)
 
     def deep(self, blocks: Sequence[Array]) -> Array:
-        # OpenCV is faster at small windows, but loses NaN and infinity and has no wide integers.
-        size = self.fit.size
-        if self.footprint is None and self.fit.dense and max(size) < 40 and blocks[0].dtype in ("u1", "u2", "i2"):
-            morph, square = cv2.dilate if self.merge is np.maximum else cv2.erode, np.ones(size, np.uint8)
-            return valid_part(lambda part: morph(part, square), size, reduce(self.merge, blocks))
+        if self.morph:
+            return self.morph(reduce(self.merge, blocks))
         return slide_extreme(blocks, self.fit, self.footprint, self.merge)
 
 
