@@ -31,7 +31,7 @@ class Loop:
     always_spreads = False
     hides_nan = False  # the loop does not spread NaN over its windows by itself, so the engine does
     shrinks_first = False  # its first pass leaves one row a window
-    room = 1  # how many times the usual memory it works in
+    room = 1  # how many times the usual memory it works in, with a window at every cell
     skims = light = False  # see RowOp
     wants_planes = False  # it would put interleaved channels into planes, which costs less before they are widened
     sides: str | None = None  # OpenCV's border, if the loop pads left and right by itself

@@ -80,7 +80,8 @@ class Sliding:
         fit, loop = self.fit, self.loop
         copies = fit.pads or self.given.alpha or loop.takes != self.given.dtype
         room = 2 if not loop.shrinks_first else 1 if copies else 1 / min(fit.rows.stride, 4)
-        room *= loop.room * max((fit.cols.full_reach[1] - fit.cols.full_reach[0]) // fit.cols.length, 1)
+        room *= loop.room if fit.dense else 1
+        room *= max((fit.cols.full_reach[1] - fit.cols.full_reach[0]) // fit.cols.length, 1)
         apply = partial(self._in_slabs if self.slab else self.apply, fit.frames_under(level), level)
         stride, extent = fit.rows.stride, fit.rows.extent
         op = RowOp(self.result, apply, fit.needs, stride, extent, room, self.holds_input, fit.takes_batches)

@@ -45,7 +45,7 @@ class Extreme(Loop):
         self.absent = beaten_by_all(spec.dtype, largest)
         self.fit = fit.narrowed()
         self.footprint = footprint(shape, fit, self.fit, mirrored=largest)  # dilation mirrors its shape
-        self.room = 2 if fit.dense and spec.dtype.kind == "f" else 1
+        self.room = 2 if spec.dtype.kind == "f" else 1
         # OpenCV is faster at small windows, but loses NaN and infinity and has no wide integers.
         size, self.morph = self.fit.size, None
         if self.footprint is None and self.fit.dense and max(size) < 40 and spec.dtype in ("u1", "u2", "i2"):
@@ -78,7 +78,7 @@ class Total(Loop):
             self.narrow = np.dtype(np.uint16 if sums.bounds[0] >= 0 and sums.bounds[1] < 2**16 else np.int32)
         self.must_check = is_wide_integer(spec) and not mean
         self.takes = spec.dtype if self.narrow else sums.dtype
-        self.room = 2 if fit.dense and not self.narrow else 1
+        self.room = 1 if self.narrow else 2
 
     def deep(self, blocks: Sequence[Array]) -> Array:
         for block in blocks if self.must_check else ():
