@@ -92,6 +92,16 @@ def test_gif_frames_are_composed_as_a_browser_does(plans, own_tables):
         assert_same(seen(np.asarray(image.convert("RGBA"))), expected[0][:, ::-1])
 
 
+@pytest.mark.parametrize("channels", [3, 4])
+def test_a_gif_keeps_close_colours_apart_while_they_fit(channels):
+    pixels = with_alpha(random_values((15, 17, 3), "uint8") % 8)
+    pixels[0, 0] = 0
+    Image.fromarray(pixels[..., :channels]).save("a.png")
+    convert("a.png", "b.gif")
+    with Image.open("b.gif") as image:
+        assert_same(np.asarray(image.convert("RGBA"))[..., :channels], pixels[..., :channels])
+
+
 def test_frames_that_are_alike_or_all_clear_are_kept():
     values = random_values((4, 3, 5, 4), "uint8")
     values[..., 3], values[2], values[0, 0, 0] = 255, 0, 0

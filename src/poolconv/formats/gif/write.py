@@ -19,6 +19,7 @@ from poolconv.runtime.strips import collect
 
 _MOST = 0xFFFF
 _KEEP, _CLEAR = 1, 2  # what becomes of a frame before the next
+_METHOD = Image.Quantize.MEDIANCUT  # it keeps colours exact where all fit in the table, and the octree does not
 
 Indexed = tuple[Array, bytes, int | None]  # indices, their colours, and the index that is clear
 
@@ -77,11 +78,11 @@ def _quantised(pixels: Array, output: Output) -> Indexed:
         output.drop("partial transparency", "a gif's pixel is either clear or opaque")
     hidden = alpha < 128
     if not hidden.any():
-        image = Image.fromarray(colours).quantize()
+        image = Image.fromarray(colours).quantize(256, _METHOD)
         return np.asarray(image), bytes(image.getpalette() or ()), None
     if hidden.all():
         return np.zeros(hidden.shape, np.uint8), bytes(3), 0
-    image = Image.fromarray(colours[~hidden][None]).quantize(255)
+    image = Image.fromarray(colours[~hidden][None]).quantize(255, _METHOD)
     table = bytes(image.getpalette() or ())[: 3 * 255]
     indices = np.full(hidden.shape, len(table) // 3, np.uint8)
     indices[~hidden] = np.asarray(image)[0]
