@@ -3,6 +3,7 @@ import os
 import pickle
 import subprocess
 import sys
+import tracemalloc
 import warnings
 
 import cv2
@@ -142,3 +143,32 @@ def test_options_are_checked_as_parameters_are():
 
 def test_the_limit_counts_one_frame_of_a_batch():
     assert apply(np.ones((50, 1, 4, 4)), "normalize pad:1", max_cells=36, layout="chw").shape == (50, 1, 6, 6)
+
+
+def test_a_pipeline_reuses_a_large_result_only_once_every_view_of_it_is_gone():
+    # A helper thread would let go of a result a moment after the call returns.
+    values, double = np.ones((3000, 3000), np.float32), poolconv.Pipeline("scale:2", threads=1)
+    first = double(values)
+    place, corner = first.ctypes.data, first[:2, :2].T
+    del first
+    second = double(values + 1)
+    assert second.ctypes.data != place and (corner == 2).all()
+    del corner
+    third = double(values + 2)
+    assert third.ctypes.data == place and third.flags.writeable and third.flags.c_contiguous
+    assert (second == 4).all() and (third == 6).all()
+    del third
+    assert double(values.astype(float)).dtype == float
+
+
+def test_a_pipeline_keeps_one_spare_result_and_frees_it_with_itself():
+    values, double = np.ones((3000, 3000), np.float32), poolconv.Pipeline("scale:2", threads=1)
+    tracemalloc.start()
+    try:
+        results = [double(values) for _ in range(4)]
+        del results[1:]
+        assert tracemalloc.get_traced_memory()[0] // values.nbytes == 2
+        del double
+        assert tracemalloc.get_traced_memory()[0] // values.nbytes == 1
+    finally:
+        tracemalloc.stop()

@@ -29,6 +29,7 @@ from poolconv.planner import Inputs, result_of
 from poolconv.records import NamedTuple
 from poolconv.replanning import LatestPlan
 from poolconv.runtime.files import check_target
+from poolconv.runtime.memory import Allocator
 from poolconv.runtime.threads import running
 from poolconv.settings import Settings
 from poolconv.stages.operands import NEW_NAME
@@ -81,7 +82,7 @@ class Pipeline:
         self._calls = parse([(word, "") for word in words], names_to_come=True)
         self._threads = None if threads is None else COUNT.read(threads, "threads")
         self._operands, self._settings = dict(operands or {}), Settings.checked(**options)
-        self._plan = LatestPlan()
+        self._plan, self._allocator = LatestPlan(), Allocator()
 
     def __call__(self, array: Any, *, operands: Operands | None = None, **options: Any) -> Array:
         """A new array; those given are left as they are."""
@@ -94,7 +95,7 @@ class Pipeline:
         named = {name: _as_operand(name, value, settings) for name, value in given.items()}
         with running(self._threads), job.open_operands([]) as files:
             result = self._plan.result(job, inputs_of(source, named | files))
-            return _as_array(result, settings, remember=_origin(array) is not None)
+            return _as_array(result, settings, self._allocator, remember=_origin(array) is not None)
 
     apply = __call__
 
@@ -115,7 +116,7 @@ def read(path: Path, **options: Any) -> Raster:
     settings = Settings.checked(**options)
     with open_grid(os.fspath(path), settings) as source:
         grid = result_of(Inputs(source), (), settings)
-        values = _as_array(grid, settings, remember=True)
+        values = _as_array(grid, settings, Allocator(), remember=True)
     for finding in grid.meta.origin.findings:  # signs of damage must not pass unseen
         warnings.warn(f"{os.fspath(path)}: {finding}", stacklevel=2)
     return values  # type: ignore[return-value]
@@ -171,8 +172,8 @@ def _as_grid(array: Any, settings: Settings) -> tuple[Grid, str | None]:
     return grid, layout
 
 
-def _as_array(grid: Grid, settings: Settings, remember: bool) -> Array:
-    values = to_array(grid, settings)
+def _as_array(grid: Grid, settings: Settings, allocator: Allocator, remember: bool) -> Array:
+    values = to_array(grid, settings, allocator.empty)
     if not remember:
         return values
     raster = values.view(Raster)

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from poolconv.deferred import Array, DType, np
@@ -15,8 +14,6 @@ from poolconv.model.metadata import Meta, Origin
 from poolconv.model.spec import EXACT_FLOAT64, Spec, check_cells
 from poolconv.runtime.strips import collect_frames
 from poolconv.settings import Settings
-
-_HUGE_PAGE = 2 << 20
 
 
 def usable_type(stored: DType) -> DType:
@@ -84,22 +81,13 @@ def result_shape(grid: Grid, spec: Spec, layout: str | None) -> tuple[int, ...]:
     return (len(grid.frames), spec.channels, spec.rows, spec.cols)[-axes:]
 
 
-def to_array(grid: Grid, settings: Settings) -> Array:
+def to_array(grid: Grid, settings: Settings, empty: Callable[[tuple[int, ...], DType], Array] | None = None) -> Array:
     spec = grid.uniform("an array needs them alike")
     check_cells(spec.cells, settings.max_cells, "the result")
-    values = _empty(result_shape(grid, spec, settings.layout), spec.dtype)
+    values = (empty or np.empty)(result_shape(grid, spec, settings.layout), spec.dtype)
     order = axis_order(values.shape, settings.layout or "chw")
     collect_frames(as_frames(grid.frames), values.reshape(four_axes(values.shape)).transpose(order))
     return values
-
-
-def _empty(shape: tuple[int, ...], dtype: DType) -> Array:
-    """A large array begins on a huge page, or else its two ends would take hundreds of small faults."""
-    size = math.prod(shape) * dtype.itemsize
-    if size < 16 * _HUGE_PAGE:
-        return np.empty(shape, dtype)
-    spacious = np.empty(size + 2 * _HUGE_PAGE, np.uint8)
-    return spacious[-spacious.ctypes.data % _HUGE_PAGE :][:size].view(dtype).reshape(shape)
 
 
 def exact_numbers(values: Array, large: dict[int, int]) -> Array:

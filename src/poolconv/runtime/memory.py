@@ -1,0 +1,46 @@
+"""Memory for large results. The system clears every page that it hands out, which takes as long as a light stage."""
+
+from __future__ import annotations
+
+import math
+import weakref
+from collections import deque
+from contextlib import suppress
+
+from poolconv.deferred import Array, DType, np
+
+_HUGE_PAGE = 2 << 20
+_LARGE = 16 * _HUGE_PAGE  # the allocator reuses smaller blocks by itself
+
+
+class Allocator:
+    """Makes empty arrays. It keeps the memory of the last large one that was let go, for the next of that size."""
+
+    def __init__(self) -> None:
+        self._spare: deque[Array] = deque(maxlen=1)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return Allocator, ()
+
+    def empty(self, shape: tuple[int, ...], dtype: DType) -> Array:
+        size = math.prod(shape) * dtype.itemsize
+        if size < _LARGE:
+            return np.empty(shape, dtype)
+        memory = self._take(size)
+        # NumPy makes this array the base of every view, so it lives for as long as any of them does.
+        values = np.frombuffer(memory.data, dtype)
+        weakref.finalize(values, _give_back, weakref.ref(self._spare), memory)
+        return values.reshape(shape)
+
+    def _take(self, size: int) -> Array:
+        with suppress(IndexError):
+            if len(spare := self._spare.pop()) == size:
+                return spare
+        # It begins on a huge page, or else its two ends would take hundreds of small faults.
+        spacious = np.empty(size + 2 * _HUGE_PAGE, np.uint8)
+        return spacious[-spacious.ctypes.data % _HUGE_PAGE :][:size]
+
+
+def _give_back(spare: weakref.ref[deque[Array]], memory: Array) -> None:
+    if (kept := spare()) is not None:
+        kept.append(memory)
