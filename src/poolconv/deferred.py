@@ -1,4 +1,4 @@
-"""NumPy and OpenCV, imported on first use, so that help, completion and usage errors answer at once."""
+"""Importing on first use, so that help, completion and usage errors answer at once, and a job loads what it needs."""
 
 import os
 import sys
@@ -8,7 +8,7 @@ from threading import Lock, Timer
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
-__all__ = ["Array", "DType", "cv2", "np", "opencv_is_loaded", "preload_opencv"]
+__all__ = ["Array", "DType", "cv2", "np", "opencv_is_loaded", "preload_opencv", "submodules"]
 
 
 _opencv_turn = Lock()
@@ -50,6 +50,17 @@ else:
     cv2 = _LazyModule(_import_opencv)
     np = _LazyModule(lambda: import_module("numpy"))
     Array = DType = Any
+
+
+def submodules(package: str) -> Callable[[str], ModuleType]:
+    """A package's `__getattr__`, which imports each of its modules when that is first named."""
+
+    def module(name: str) -> ModuleType:
+        if name.startswith("_"):  # tools probe for these
+            raise AttributeError(name)
+        return import_module(f"{package}.{name}")
+
+    return module
 
 
 def opencv_is_loaded() -> bool:

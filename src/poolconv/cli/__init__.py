@@ -7,6 +7,7 @@ import signal
 import sys
 import warnings
 from contextlib import suppress
+from types import ModuleType
 from typing import NoReturn
 
 STOP_SIGNALS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP", "SIGBREAK") if hasattr(signal, name)]
@@ -33,11 +34,18 @@ def _begin_decoding(first: str = "", second: str = "", *others: str) -> None:
         ahead.begin(first, int(thumbnail[1]) if thumbnail else None)
 
 
+def _skip_numpy_docstrings() -> None:
+    """These two modules only attach docstrings, which no command shows, and take a tenth of NumPy's import."""
+    for name in ("numpy._core._add_newdocs", "numpy._core._add_newdocs_scalars"):
+        sys.modules.setdefault(name, ModuleType(name))
+
+
 def main() -> NoReturn:
     # poolconv brings its own threads, and these libraries' pools would only slow its start and compete with them.
     os.environ["OPENBLAS_NUM_THREADS"] = os.environ["OPENCV_FOR_THREADS_NUM"] = "1"
     warnings.simplefilter("ignore")  # the libraries' warnings are for programmers
     gc.set_threshold(200_000)
+    _skip_numpy_docstrings()
     for number in STOP_SIGNALS:
         if signal.getsignal(number) != signal.SIG_IGN:  # as nohup leaves it
             signal.signal(number, _stop)

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Annotated
 
+from poolconv.engine import steps
 from poolconv.engine.formula import CURRENT, Call, Formula
 from poolconv.engine.graph import Context, Step
-from poolconv.engine.steps.calculating import calculated, concatenated
 from poolconv.engine.steps.joining import Named
 from poolconv.errors import UsageError
 from poolconv.model.grid import Grid
@@ -47,7 +47,11 @@ def use(source: Annotated[Operand, GRID, "the grid to go on from"]) -> Step:
 
 def with_operand(operator: str, operand: Operand, look: Callable[..., Look]) -> Step:
     formula = Formula("", (CURRENT, "other", Call(operator, (0, 1))))
-    return lambda grid, context: calculated(grid, formula, {"other": operand.found(grid, context)}, context, look)
+
+    def step(grid: Grid, context: Context) -> Grid:
+        return steps.calculating.calculated(grid, formula, {"other": operand.found(grid, context)}, context, look)
+
+    return step
 
 
 def _look_of_sum(*specs: Spec) -> Look:
@@ -95,7 +99,7 @@ def concat(operand: Annotated[Operand, OPERAND, "what is appended; a number make
 
     Values are not rescaled, and alpha stays last.
     """
-    return lambda grid, context: concatenated(grid, operand.found(grid, context), context)
+    return lambda grid, context: steps.calculating.concatenated(grid, operand.found(grid, context), context)
 
 
 @stage("calc:where(x>k,x-k,0):k=2", "1 2 5", "0 0 3", known_as="formula expr eval fx math sqrt log exp")
@@ -117,6 +121,6 @@ def calc(
 
     def step(grid: Grid, context: Context) -> Grid:
         bound = {each: name.get(each, Operand(each)).found(grid, context) for each in formula.names}
-        return calculated(grid, formula, bound, context, lambda *_: "off-scale")
+        return steps.calculating.calculated(grid, formula, bound, context, lambda *_: "off-scale")
 
     return step

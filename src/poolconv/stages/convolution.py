@@ -6,8 +6,8 @@ import math
 from typing import Annotated
 
 from poolconv.deferred import Array, np
+from poolconv.engine import loops
 from poolconv.engine.graph import Step
-from poolconv.engine.loops.correlate import Correlation, Mixing
 from poolconv.engine.steps.windowed import windowed
 from poolconv.engine.window import MAX_SIDE, Sizes, Window, rows_and_cols
 from poolconv.errors import UsageError
@@ -77,13 +77,13 @@ def conv(
     if weights.ndim == 2:
         if groups != 1:
             raise UsageError(f"groups={groups} needs 4-D weights; a 2-D kernel already runs on each channel")
-        return windowed(window, Correlation, kernels=[weights], divide=divide, bias=bias, layer=True)
+        return windowed(window, loops.correlate.Correlation, kernels=[weights], divide=divide, bias=bias, layer=True)
     weights = weights.reshape(-1, *weights.shape[-3:])
     if len(weights) % groups:
         raise UsageError(f"groups={groups} must divide the weights' {len(weights)} output channels")
     if len(bias) not in (1, len(weights)):
         raise UsageError(f"bias has {len(bias)} values, but must have 1 or {len(weights)}, one an output channel")
-    return windowed(window, Mixing, weights=weights, groups=groups, divide=divide, bias=bias)
+    return windowed(window, loops.correlate.Mixing, weights=weights, groups=groups, divide=divide, bias=bias)
 
 
 @stage("filter:1,2,1:divide=sum", "0 0 8 0 0", "0 2 4 2 0", known_as="correlate")
@@ -97,4 +97,4 @@ def filter_(weighing: Weighing, *, border: Border = "reflect") -> Step:
     if weights.ndim != 2:
         raise UsageError(f"the kernel has {weights.ndim} axes, but must have 2", "conv takes weights that mix channels")
     window = Window.centred(_checked_size(weights), border, mirrored=flip)
-    return windowed(window, Correlation, kernels=[weights], divide=divide, bias=bias)
+    return windowed(window, loops.correlate.Correlation, kernels=[weights], divide=divide, bias=bias)

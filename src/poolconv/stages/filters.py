@@ -7,14 +7,9 @@ from collections.abc import Sequence
 from typing import Annotated
 
 from poolconv.deferred import Array, np
+from poolconv.engine import loops, steps
 from poolconv.engine.graph import Context, Step, after_measuring
-from poolconv.engine.loops.bilateral import Bilateral
-from poolconv.engine.loops.correlate import Blur, Correlation, Magnitude, box_mean
-from poolconv.engine.loops.deviation import Deviation
-from poolconv.engine.loops.kernels import Separable
-from poolconv.engine.loops.ranks import median_filter
 from poolconv.engine.statistics import channel_ranges
-from poolconv.engine.steps.canny import canny_edges
 from poolconv.engine.steps.windowed import windowed
 from poolconv.engine.window import MAX_SIDE, Window, rows_and_cols
 from poolconv.errors import UsageError
@@ -50,19 +45,19 @@ def _bell(sigma: float, curvature: bool = False) -> list[float]:
     return [weight / total for weight in weights]
 
 
-def _blur(sigma: float, gain: float = 1) -> Separable:
-    return Separable([gain * weight for weight in _bell(sigma)], _bell(sigma))
+def _blur(sigma: float, gain: float = 1) -> loops.kernels.Separable:
+    return loops.kernels.Separable([gain * weight for weight in _bell(sigma)], _bell(sigma))
 
 
-def _weighted(border: str, *kernels: Array | Separable) -> Step:
+def _weighted(border: str, *kernels: Array | loops.kernels.Separable) -> Step:
     rows, cols = (max(kernel.shape[axis] for kernel in kernels) for axis in (0, 1))
-    return windowed(Window.centred((rows, cols), border), Correlation, kernels=kernels)
+    return windowed(Window.centred((rows, cols), border), loops.correlate.Correlation, kernels=kernels)
 
 
 @stage("box:1x3", "0 0 9 0 0", "0 3 3 3 0", known_as="mean average uniform uniform-filter mean-filter")
 def box(size: Size = (3,), *, shape: Shape = "square", border: Border = "reflect") -> Step:
     """The mean of the window around each cell."""
-    return windowed(Window.centred(size, border), box_mean, shape=shape)
+    return windowed(Window.centred(size, border), loops.correlate.box_mean, shape=shape)
 
 
 @stage(
@@ -83,7 +78,7 @@ def gaussian(
     if not any(sigma):
         raise UsageError("sigma is '0', but must be above 0 along some axis")
     weights = [_bell(each) if each else [1.0] for each in (sigma if len(sigma) == 3 else rows_and_cols(sigma))]
-    return windowed(Window.centred(tuple(map(len, weights)), border), Blur, weights=weights)
+    return windowed(Window.centred(tuple(map(len, weights)), border), loops.correlate.Blur, weights=weights)
 
 
 @stage("median:1x3", "1 1 9 1 5 5", "1 1 1 5 5 5", known_as="despeckle median-filter")
@@ -92,13 +87,13 @@ def median(size: Size = (3,), *, shape: Shape = "square", border: Border = "refl
 
     An even window gives the larger of the middle two, as in SciPy.
     """
-    return windowed(Window.centred(size, border), median_filter, shape=shape)
+    return windowed(Window.centred(size, border), loops.ranks.median_filter, shape=shape)
 
 
 @stage("std:1x2", "1 1 5 5", "0 0 2 0", known_as="variance stddev deviation")
 def std(size: Size = (3,), *, shape: Shape = "square", border: Border = "reflect") -> Step:
     """The population standard deviation of the window around each cell."""
-    return windowed(Window.centred(size, border), Deviation, shape=shape)
+    return windowed(Window.centred(size, border), loops.deviation.Deviation, shape=shape)
 
 
 @stage("bilateral:1:spread=1", "0 1 0 9 9", "0.204 0.553 0.243 9 9", known_as="denoise surface-blur edge-preserving")
@@ -118,7 +113,7 @@ def bilateral(
     window = Window.centred((2 * math.ceil(3 * sigma) + 1,), border)
 
     def smoothing(spreads: Sequence[float]) -> Step:
-        return windowed(window, Bilateral, sigma=sigma, spreads=spreads)
+        return windowed(window, loops.bilateral.Bilateral, sigma=sigma, spreads=spreads)
 
     def by_range(values: Array, spec: Spec) -> Step:
         return smoothing([high / 10 - low / 10 or 1 for low, high in channel_ranges(values[..., : spec.colours])])
@@ -132,10 +127,10 @@ def bilateral(
 
 
 def _gradient(smoothing: Sequence[float], direction: str, border: str) -> Step:
-    kernels = {"x": Separable(smoothing, (-1, 0, 1)), "y": Separable((-1, 0, 1), smoothing)}
+    kernels = {"x": loops.kernels.Separable(smoothing, (-1, 0, 1)), "y": loops.kernels.Separable((-1, 0, 1), smoothing)}
     if direction in kernels:
         return _weighted(border, kernels[direction])
-    return windowed(Window.centred((3, 3), border), Magnitude, kernels=list(kernels.values()))
+    return windowed(Window.centred((3, 3), border), loops.correlate.Magnitude, kernels=list(kernels.values()))
 
 
 @stage("sobel:x", _STEP, "0 36 36 0 / 0 36 36 0", known_as="edges edge gradient")
@@ -164,7 +159,7 @@ def laplacian(
     if sigma is None:
         return _weighted(border, np.array([[0.0, 1, 0], [1, -4, 1], [0, 1, 0]]))
     bell, curved = _bell(sigma), _bell(sigma, curvature=True)
-    return _weighted(border, Separable(curved, bell), Separable(bell, curved))
+    return _weighted(border, loops.kernels.Separable(curved, bell), loops.kernels.Separable(bell, curved))
 
 
 @stage("dog:0.5:ratio=2", "0 0 0 100 0 0 0", "-0.457 -5.373 -13.552 38.763 -13.552 -5.373 -0.457")
@@ -215,4 +210,4 @@ def canny(
     """
     if low and high and low > high:
         raise UsageError(f"low is {low:g}, but must not be above high, {high:g}")
-    return noting_colour(canny_edges(_weighted(border, _blur(sigma)), border, low, high))
+    return noting_colour(steps.canny.canny_edges(_weighted(border, _blur(sigma)), border, low, high))

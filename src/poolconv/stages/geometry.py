@@ -6,11 +6,10 @@ from functools import partial
 from typing import Annotated
 
 from poolconv.deferred import Array, np
+from poolconv.engine import steps
 from poolconv.engine.graph import Step, chain
 from poolconv.engine.span import Pair
-from poolconv.engine.steps.montage import tiled
 from poolconv.engine.steps.moves import View, flipped, rearranged, reframed
-from poolconv.engine.steps.resample import METHODS, resampled, resampled_roughly
 from poolconv.engine.window import Sides, Sizes
 from poolconv.errors import MisfitError, UsageError
 from poolconv.model.blocks import stack_channels
@@ -97,7 +96,7 @@ def resize(
     fit: Annotated[int | None, COUNT, "the most that the long side may be; never enlarges"] = None,
     short: Annotated[int | None, COUNT, "the short side, as torchvision's Resize"] = None,
     scale: Annotated[float | None, POSITIVE, "a factor for both sides, which are rounded down"] = None,
-    method: Annotated[str, choice(*METHODS), "nearest keeps labels as they are"] = "linear",
+    method: Annotated[str, choice(*steps.resample.METHODS), "nearest keeps labels as they are"] = "linear",
 ) -> Step:
     """Change the size, anti-aliased.
 
@@ -118,7 +117,7 @@ def resize(
             return max(int(min(spec.rows * scale, 1e18)), 1), max(int(min(spec.cols * scale, 1e18)), 1)
         return _fitted(fit, spec) if fit else _scaled(spec, width / spec.cols if width else (height or 0) / spec.rows)
 
-    return resampled(size, method)
+    return steps.resample.resampled(size, method)
 
 
 def _scaled(spec: Spec, factor: float) -> Pair:
@@ -135,7 +134,7 @@ def thumbnail(size: Annotated[int, COUNT, "the most that the long side may be"])
 
     It is resize:fit=N:method=lanczos to within 40 dB, and much faster as the first stage on a JPEG.
     """
-    return resampled_roughly(partial(_fitted, size), "lanczos")
+    return steps.resample.resampled_roughly(partial(_fitted, size), "lanczos")
 
 
 @stage("flip", _SIX, "3 2 1 / 6 5 4", known_as="mirror flop")
@@ -173,7 +172,7 @@ def montage(
 
     The frames of a colour picture stay in colour. What lies between tiles is missing, so clear or black in a picture.
     """
-    return tiled(columns, gap)
+    return steps.montage.tiled(columns, gap)
 
 
 @stage("flatten", "1 2 / 3 4 | 5 6 / 7 8", "1 2 3 4 5 6 7 8")

@@ -5,15 +5,9 @@ from __future__ import annotations
 from itertools import accumulate
 from typing import Annotated
 
+from poolconv.engine import loops, steps
 from poolconv.engine.graph import Context, Step, chain, described
-from poolconv.engine.loops.correlate import Correlation
-from poolconv.engine.loops.deviation import Deviation
-from poolconv.engine.loops.kernels import Separable
-from poolconv.engine.loops.ranks import Median, Mode, PixelMode
 from poolconv.engine.loops.reducers import Extreme, Norm, Total
-from poolconv.engine.steps.adaptive import adaptive
-from poolconv.engine.steps.indices import indices_of_maxima
-from poolconv.engine.steps.projection import LOOPS, across_channels, across_frames
 from poolconv.engine.steps.windowed import windowed
 from poolconv.engine.window import Padding, Sizes, Window, along, rows_and_cols, sides_along
 from poolconv.errors import UsageError
@@ -61,7 +55,7 @@ def maxpool(
     Padding is never a candidate. An index is row x columns + column in the input, from 0; the first wins a tie, and a
     missing cell beats all unless it is skipped.
     """
-    return indices_of_maxima(window) if indices else windowed(window, Extreme, largest=True)
+    return steps.indices.indices_of_maxima(window) if indices else windowed(window, Extreme, largest=True)
 
 
 @stage("minpool:2", RAMP, "0 2 / 8 10")
@@ -94,7 +88,7 @@ def medianpool(window: Pool) -> Step:
 
     Of an even count it is the mean of the middle two, as in NumPy.
     """
-    return windowed(window, Median)
+    return windowed(window, loops.ranks.Median)
 
 
 @stage("modepool:2", "7 7 4 3 / 7 1 3 4", "7 3")
@@ -109,11 +103,11 @@ def modepool(window: Pool) -> Step:
         if not (
             spec.white and (spec.colours == 3 or spec.alpha) and spec.channels <= 4 and (stack.rgb or not stack.kind)
         ):
-            return windowed(window, Mode)(grid, context)
+            return windowed(window, loops.ranks.Mode)(grid, context)
         alphas = {each.channels: each.alpha for each in grid.specs}
         return chain(
             described(lambda each: each._replace(alpha=False)),
-            windowed(window, PixelMode),
+            windowed(window, loops.ranks.PixelMode),
             described(lambda each: each._replace(alpha=alphas[each.channels])),
         )(grid, context)
 
@@ -123,7 +117,7 @@ def modepool(window: Pool) -> Step:
 @stage("stdpool:2", "1 1 0 4 / 1 1 0 4", "0 2")
 def stdpool(window: Pool) -> Step:
     """The population standard deviation of each window's real cells."""
-    return windowed(window, Deviation)
+    return windowed(window, loops.deviation.Deviation)
 
 
 @stage("lppool:2", "3 0 / 0 -4", "5")
@@ -141,7 +135,7 @@ def adaptive_maxpool(size: Cells) -> Step:
 
     The bins are PyTorch's, and overlap where the sizes do not divide.
     """
-    return adaptive(rows_and_cols(size), "max")
+    return steps.adaptive.adaptive(rows_and_cols(size), "max")
 
 
 @stage("adaptive-avgpool:1x3", "10 20 30 40 50", "15 30 45")
@@ -150,30 +144,30 @@ def adaptive_avgpool(size: Cells) -> Step:
 
     The bins are PyTorch's, and overlap where the sizes do not divide.
     """
-    return adaptive(rows_and_cols(size), "mean")
+    return steps.adaptive.adaptive(rows_and_cols(size), "mean")
 
 
 @stage("global-maxpool", RAMP, "15")
 def global_maxpool() -> Step:
     """The largest value of each channel."""
-    return adaptive((1, 1), "max")
+    return steps.adaptive.adaptive((1, 1), "max")
 
 
 @stage("global-minpool", RAMP, "0")
 def global_minpool() -> Step:
     """The smallest value of each channel."""
-    return adaptive((1, 1), "min")
+    return steps.adaptive.adaptive((1, 1), "min")
 
 
 @stage("global-avgpool", RAMP, "7.5")
 def global_avgpool() -> Step:
     """The mean of each channel."""
-    return adaptive((1, 1), "mean")
+    return steps.adaptive.adaptive((1, 1), "mean")
 
 
 @stage("project:max", "1 5 / 3 0 || 4 2 / 1 6", "4 5 / 3 6", known_as="zproject mip projection")
 def project(
-    how: Annotated[str, choice(*LOOPS), "what to take"] = "max",
+    how: Annotated[str, choice(*steps.projection.LOOPS), "what to take"] = "max",
     *,
     axis: Annotated[str | None, choice("z", "t", "c", "all"), "c is the channels, and all is all frames"] = None,
 ) -> Step:
@@ -182,7 +176,7 @@ def project(
     A stack with both t and z needs an axis. std is the population's, and the median of an even count is the mean of the
     middle two.
     """
-    return across_channels(how) if axis == "c" else across_frames(how, axis)
+    return steps.projection.across_channels(how) if axis == "c" else steps.projection.across_frames(how, axis)
 
 
 @stage("blurpool:3", "0 8 0 0 / 0 8 0 0", "4 2")
@@ -193,7 +187,7 @@ def blurpool(size: Annotated[Sizes, sizes(SIDE), "the kernel"] = (3,), *, stride
     """
     down, across = map(_binomial, rows_and_cols(size))
     window = Window.centred(size, "mirror", mirrored=True)._replace(stride=stride)
-    return windowed(window, Correlation, kernels=[Separable(down, across)])
+    return windowed(window, loops.correlate.Correlation, kernels=[loops.kernels.Separable(down, across)])
 
 
 def _binomial(size: int) -> list[float]:
