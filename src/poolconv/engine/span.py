@@ -30,6 +30,11 @@ class Span(NamedTuple):
     def extent(self) -> int:
         return (self.size - 1) * self.dilation + 1
 
+    def windows(self, padded: Array, axis: int) -> Array:
+        """A view of every window along that axis, with its cells along a new last one."""
+        view = np.lib.stride_tricks.sliding_window_view(padded, self.extent, axis)
+        return view[(slice(None),) * axis + (slice(None, None, self.stride), ..., slice(None, None, self.dilation))]
+
     def reach(self, start: int, stop: int) -> Pair:
         """The cells under results start..stop; those outside 0..length are padding."""
         return start * self.stride - self.before, (stop - 1) * self.stride - self.before + self.extent

@@ -23,7 +23,6 @@ from poolconv.engine.loops.kernels import (
     side_border,
     signed_sums,
 )
-from poolconv.engine.loops.ranks import window_view
 from poolconv.engine.loops.reducers import ShapedMean, Total, is_wide_integer
 from poolconv.engine.ops import Strip
 from poolconv.engine.span import Pair
@@ -34,7 +33,8 @@ from poolconv.model.spec import Change, Spec
 from poolconv.runtime.blas import serial_matrix_products
 from poolconv.runtime.strips import ONE_STRIP_BYTES, STRIP_BYTES
 
-_PATCH_BYTES = 1 << 20
+_PATCH_BYTES = 1 << 20  # for one product
+_PATCH_ROWS = 4  # so many of that size are made together
 # OpenCV has a routine of its own for these two kernels, which is a third faster.
 _SOBEL_ORDERS: dict[tuple[float, ...], Pair] = {(1, 2, 1, -1, 0, 1): (1, 0), (-1, 0, 1, 1, 2, 1): (0, 1)}
 
@@ -242,21 +242,34 @@ class Mixing(_Linear):
         positive, negative, whole = zip(*map(signed_sums, weights), strict=True)
         self.plan(max(positive), min(negative), all(whole), divide, bias)
         self.result = self.result.with_colours(len(weights))._replace(look="off-scale")
-        self.matrices = weights.reshape(groups, len(weights) // groups, -1).astype(self.takes)
+        self.matrices = weights.swapaxes(1, 2).reshape(groups, len(weights) // groups, -1).astype(self.takes)
 
     def __call__(self, block: Array) -> Array:
         if self.gain:
             check_exact_sum(block, self.gain)
-        windows = window_view(planar(block), self.fit).transpose(0, 2, 3, 4, 1)
-        rows, cols = len(windows), windows.shape[-1]
+        rows, cols = self.fit.spans
         groups, outputs, taps = self.matrices.shape
-        result = np.empty((rows, groups, outputs, cols), self.takes)
+        lines = cols.windows(planar(block), 1).transpose(0, 2, 3, 1)
+        lines = lines.reshape(len(block), groups, -1, *lines.shape[2:]).swapaxes(0, 1)
+        count, across = (len(block) - rows.extent) // rows.stride + 1, lines.shape[-1]
+        result = np.empty((count, groups, outputs, across), self.takes)
         at_once = max(_PATCH_BYTES // (groups * taps * block.itemsize), 64)
-        height, width = max(at_once // cols, 1), min(at_once, cols)
+        width = min(at_once, across)
+        height = _PATCH_ROWS * at_once // width
         with serial_matrix_products():
-            for top, left in product(range(0, rows, height), range(0, cols, width)):
-                part = (slice(top, top + height), ..., slice(left, left + width))
-                patches = np.ascontiguousarray(windows[part])
+            for top, left in product(range(0, count, height), range(0, across, width)):
+                under = slice(top * rows.stride, (top + height - 1) * rows.stride + rows.extent)
+                patches = self._patches(lines[:, under, ..., left : left + width])
                 # One product a row, so that a row's result does not depend on the strip that it is in.
-                np.matmul(self.matrices, patches.reshape(len(patches), groups, taps, -1), out=result[part])
-        return result.reshape(rows, -1, cols).transpose(0, 2, 1)
+                np.matmul(self.matrices, patches, out=result[top : top + height, ..., left : left + width])
+        return result.reshape(count, -1, across).transpose(0, 2, 1)
+
+    def _patches(self, lines: Array) -> Array:
+        """From cells indexed (group, row, channel, window column, column), a matrix for each result row and group.
+        Where windows share rows, their matrices overlap in memory, so that each row is copied once."""
+        rows = self.fit.rows
+        share_rows = rows.dilation == 1 and rows.stride < rows.size
+        windows = rows.windows(np.ascontiguousarray(lines) if share_rows else lines, 1).transpose(1, 0, 5, 2, 3, 4)
+        return (windows if share_rows else np.ascontiguousarray(windows)).reshape(
+            *windows.shape[:2], -1, lines.shape[-1]
+        )

@@ -20,13 +20,6 @@ _LARGEST_NETWORK = 9
 _LARGEST_OPENCV_MEDIAN = 255  # its histograms count in 16 bits
 
 
-def window_view(block: Array, fit: Fit) -> Array:
-    """Every window, without a copy, indexed (row, column, channel, window row, window column)."""
-    rows, cols = fit.spans
-    view = np.lib.stride_tricks.sliding_window_view(block, (rows.extent, cols.extent), axis=(-3, -2))
-    return view[..., :: rows.stride, :: cols.stride, :, :: rows.dilation, :: cols.dilation]
-
-
 def _planes(blocks: Sequence[Array], dtype: Any) -> Array:
     """Indexed (frame, row, column, channel)."""
     if len(blocks) == 1:
@@ -36,7 +29,7 @@ def _planes(blocks: Sequence[Array], dtype: Any) -> Array:
 
 def _cells_of_windows(frames: Array, fit: Fit) -> Array:
     """Indexed (row, column, channel), and then by three axes within the window."""
-    return window_view(frames, fit).transpose(1, 2, 3, 0, 4, 5)
+    return fit.cols.windows(fit.rows.windows(frames, 1), 2).transpose(1, 2, 3, 0, 4, 5)
 
 
 class _Ranked(Loop):

@@ -52,10 +52,9 @@ def slide_block(block: Array, fit: Fit, merge: Any, dtype: DType | None = None) 
     rows, cols = fit.spans
     pairwise = partial(merge, dtype=dtype, casting="unsafe") if dtype else merge  # the plan shows that they fit
     if isinstance(merge, np.ufunc) and 3 < rows.size <= 2 * rows.stride and block.shape[1] > 1:
-        windows = np.lib.stride_tricks.sliding_window_view(block, rows.extent, axis=0)
         long_sum = merge is np.add and block.dtype == np.float32 and rows.size > LONGEST_CHAIN
         wide = np.float64 if long_sum else dtype or block.dtype
-        block = merge.reduce(windows[:: rows.stride, ..., :: rows.dilation], axis=3, dtype=wide)
+        block = merge.reduce(rows.windows(block, 0), axis=3, dtype=wide)
     else:
         block = slide(block, block.shape[0], 0, rows, pairwise)
     return every_nth_column(slide(block, block.shape[1], 1, cols._replace(stride=1), pairwise), cols.stride)
