@@ -12,6 +12,8 @@ from poolconv.model.blocks import is_interleaved, planar
 from poolconv.records import NamedTuple
 from poolconv.runtime.blas import serial_matrix_products
 
+_TILE_DOWN, _TILE_ACROSS = 256, 48  # lines
+
 Product = Callable[[Array, Callable[[Array], Array]], Array]  # from values, and a function to apply to the weights
 
 
@@ -100,8 +102,22 @@ class Band:
             strides = (*values.strides[:-2], stride * values.strides[-2], *values.strides[-2:])
             windows = np.lib.stride_tricks.as_strided(values[..., first:, :], (*lead, length, width, lines), strides)
             target = result[..., top : top + length * size, :].reshape(*lead, length, size, lines)
-            np.matmul(weigh(matrices), windows, out=target)
+            tile = (_TILE_ACROSS if width > 64 else lines) if across else _TILE_DOWN
+            _in_tiles(weigh(matrices), windows, target, tile)
         return made
+
+
+def _in_tiles(matrices: Array, windows: Array, target: Array, tile: int) -> None:
+    """So many lines at a time. Neighbouring groups then find their cells in the cache, and OpenBLAS multiplies small
+    matrices as they lie, without first copying them."""
+
+    def tiled(values: Array) -> Array:
+        return np.moveaxis(values[..., :whole].reshape(*values.shape[:-1], -1, tile), -2, -4)
+
+    whole = max(windows.shape[-1] // tile - 1, 0) * tile  # the rest is never so narrow as to be slow
+    if whole:
+        np.matmul(matrices, tiled(windows), out=tiled(target))
+    np.matmul(matrices, windows[..., whole:], out=target[..., whole:])
 
 
 def _local(product: Product, values: Array, finite: bool) -> Array:
