@@ -8,11 +8,12 @@ from collections.abc import Callable
 from functools import cached_property, partial
 
 from poolconv.deferred import Array, DType, np
-from poolconv.model.blocks import is_interleaved, planar
+from poolconv.model.blocks import cast, is_interleaved, planar
 from poolconv.records import NamedTuple
 from poolconv.runtime.blas import serial_matrix_products
 
 _TILE_DOWN, _TILE_ACROSS = 256, 48  # lines
+_PIECE_CELLS = 1 << 20
 
 Product = Callable[[Array, Callable[[Array], Array]], Array]  # from values, and a function to apply to the weights
 
@@ -97,6 +98,15 @@ class Band:
         assert cells >= self.cells
         made = np.empty((*lead, lines, count) if across else (*lead, count, lines), self.dtype)
         result = made.mT if across else made
+        # Small whole numbers are widened a piece at a time, so that the floats never leave the cache.
+        piece = _TILE_DOWN * max(_PIECE_CELLS // (math.prod(lead[1:]) * cells * _TILE_DOWN), 1)
+        for left in range(0, lines, step := lines if values.dtype == self.dtype else piece):
+            part = np.s_[..., left : left + step]
+            self._multiply(across, values[part].astype(self.dtype, copy=False), weigh, result[part])
+        return made
+
+    def _multiply(self, across: bool, values: Array, weigh: Callable[[Array], Array], result: Array) -> None:
+        *lead, _, lines = values.shape
         for top, first, stride, length, matrices in self._for_across if across else self._for_down:
             size, width = matrices.shape[1:]
             strides = (*values.strides[:-2], stride * values.strides[-2], *values.strides[-2:])
@@ -104,7 +114,6 @@ class Band:
             target = result[..., top : top + length * size, :].reshape(*lead, length, size, lines)
             tile = (_TILE_ACROSS if width > 64 else lines) if across else _TILE_DOWN
             _in_tiles(weigh(matrices), windows, target, tile)
-        return made
 
 
 def _in_tiles(matrices: Array, windows: Array, target: Array, tile: int) -> None:
@@ -112,12 +121,14 @@ def _in_tiles(matrices: Array, windows: Array, target: Array, tile: int) -> None
     matrices as they lie, without first copying them."""
 
     def tiled(values: Array) -> Array:
-        return np.moveaxis(values[..., :whole].reshape(*values.shape[:-1], -1, tile), -2, -4)
+        return values[..., :whole].reshape(*values.shape[:-1], -1, tile).swapaxes(-2, -3).swapaxes(-3, -4)
 
-    whole = max(windows.shape[-1] // tile - 1, 0) * tile  # the rest is never so narrow as to be slow
+    lines = windows.shape[-1]
+    whole = lines - lines % tile
     if whole:
         np.matmul(matrices, tiled(windows), out=tiled(target))
-    np.matmul(matrices, windows[..., whole:], out=target[..., whole:])
+    if whole < lines:
+        np.matmul(matrices, windows[..., whole:], out=target[..., whole:])
 
 
 def _local(product: Product, values: Array, finite: bool) -> Array:
@@ -145,13 +156,14 @@ def down_block(band: Band, frames: Array, finite: bool) -> Array:
     count, _, cols, channels = frames.shape
     if cols * channels < 16 and len(band.firsts) > 1024:  # a product for every few short rows would be slow
         return across_block(band, frames.swapaxes(1, 2), finite).swapaxes(1, 2)
+    frames = frames if frames.itemsize <= 2 else cast(frames, band.dtype)
     if is_interleaved(frames):
         return band.down(frames.reshape(count, -1, cols * channels), finite).reshape(count, -1, cols, channels)
     return band.down(planar(frames).transpose(0, 3, 1, 2), finite).transpose(0, 2, 3, 1)
 
 
 def across_block(band: Band, frames: Array, finite: bool) -> Array:
-    planes = np.ascontiguousarray(planar(frames).transpose(0, 3, 1, 2))
+    planes = np.ascontiguousarray(planar(frames, band.dtype).transpose(0, 3, 1, 2))
     count, channels, rows, cols = planes.shape
     lines = band.across(planes.reshape(count, channels * rows, cols), finite)
     return lines.reshape(count, channels, rows, -1).transpose(0, 2, 3, 1)

@@ -69,6 +69,8 @@ class _Linear(Loop):
 class Correlation(_Linear):
     """Each channel under the sum of some kernels, which share a centre."""
 
+    widening_terms = 0  # those that begin with products down the rows, which take small whole numbers as they are
+
     def __init__(
         self,
         spec: Spec,
@@ -109,6 +111,8 @@ class Correlation(_Linear):
         # OpenCV passes over zero weights, and the NaN or infinity under them.
         self.hides_nan = not any(kernel.shape == fit.size and has_no_zero(kernel, self.takes) for kernel in kernels)
         self.terms = [self._term(kernel) for kernel in kernels]
+        if self.widening_terms == len(kernels) and spec.dtype.itemsize <= 2 and fit.depth.size == 1:
+            self.takes = spec.dtype
         self.zeros = None
         if layer and not spec.bounds and self.hides_nan:
             self.zeros = self._term((np.asarray(kernels[0]) == 0).astype(float))
@@ -148,6 +152,7 @@ class Correlation(_Linear):
         window_bytes = len(weights) * self.lying.cols.length * self.spec.channels * self.takes.itemsize
         if self.is_large and (len(weights) >= PRODUCTS_FROM or (axis == 0 and window_bytes > STRIP_BYTES // 2)):
             self.hides_nan = True
+            self.widening_terms += axis == 0
             self.skims, self.wants_planes = self.skims or axis == 0, self.wants_planes or axis == 1
             return as_products(weights, axis, stride, finite=self.spec.bounds is not None)
         if axis:

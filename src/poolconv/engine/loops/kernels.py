@@ -97,7 +97,7 @@ def as_products(weights: Array, axis: int, stride: int, finite: bool) -> Term:
 
     def term(block: Array) -> Array:
         along = across_block if axis else down_block
-        return cast(along(band(block.shape[axis]), cast(block, dtype)[None], finite)[0], block.dtype)
+        return cast(along(band(block.shape[axis]), block[None], finite)[0], np.result_type(weights, block))
 
     return term
 

@@ -12,7 +12,7 @@ from poolconv.engine.loops.banded import Band, across_block, down_block
 from poolconv.engine.missing_and_alpha import Gather, Layer, combine
 from poolconv.engine.ops import RowOp, Strip
 from poolconv.engine.span import Pair
-from poolconv.model.blocks import cast, stacked, unstacked
+from poolconv.model.blocks import stacked, unstacked
 from poolconv.model.frames import Frames
 from poolconv.model.grid import Grid
 from poolconv.model.placement import Placement, Track
@@ -88,7 +88,7 @@ class _Resampling(Gather):
         self.rows, self.cols, self.block, self.frames, self.finite = rows, cols, block, frames, finite
 
     def reduce(self, layer: Layer, weights: bool = False) -> Array:
-        values = unstacked(cast(layer(self.block), self.rows.dtype), self.frames)
+        values = unstacked(layer(self.block), self.frames)
         return stacked(across_block(self.cols, down_block(self.rows, values, self.finite), self.finite))
 
     def largest(self, layer: Layer, empty: float = 0) -> Array:
