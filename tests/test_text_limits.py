@@ -8,11 +8,13 @@ import sys
 import time
 from pathlib import Path
 
+import numpy as np
 import pytest
 from helpers import assert_same, names_in, random_values, run
 
 import poolconv
 from poolconv import DataError
+from poolconv.runtime.memory import Growing
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
@@ -89,3 +91,12 @@ def test_gzip_in_pipes_and_folders():
     run("in", "maxpool:2", "-o", "out/")
     assert "a.dat.gz" in names_in("out")
     assert gzip.decompress(Path("out/a.dat.gz").read_bytes()) == b"4\n"
+
+
+@pytest.mark.parametrize("piece", [8, 40_000, 3_000_000])
+def test_the_buffer_of_numbers_keeps_them_as_it_moves_and_grows(piece):
+    values, buffer = np.arange(min(2_000_000, 40_000 * piece), dtype=float), Growing()
+    for start in range(0, len(values), piece):
+        buffer.add(np.append(values[start : start + piece], -1).data)
+        buffer.size -= 8
+    assert_same(buffer.floats(), values)

@@ -1,8 +1,10 @@
-"""Memory for large results. The system clears every page that it hands out, which takes as long as a light stage."""
+"""Large buffers. The system clears every page that it hands out, which takes as long as a light stage."""
 
 from __future__ import annotations
 
 import math
+import mmap
+import sys
 import weakref
 from collections import deque
 from contextlib import suppress
@@ -44,3 +46,31 @@ class Allocator:
 def _give_back(spare: weakref.ref[deque[Array]], memory: Array) -> None:
     if (kept := spare()) is not None:
         kept.append(memory)
+
+
+class Growing:
+    """Bytes that are only added to, as in a bytearray. On Linux, many of them move to huge pages, of which the system
+    has to hand out 500 times fewer."""
+
+    def __init__(self) -> None:
+        self._room: bytearray | mmap.mmap = bytearray()
+        self.size = 0
+
+    def add(self, data: bytes | memoryview) -> None:
+        end = self.size + memoryview(data).nbytes
+        if sys.platform == "linux" and end > max(len(self._room), _HUGE_PAGE):
+            self._enlarge(_HUGE_PAGE << (end // _HUGE_PAGE).bit_length())
+        self._room[self.size : end], self.size = data, end
+
+    def _enlarge(self, size: int) -> None:
+        if isinstance(self._room, mmap.mmap):
+            self._room.resize(size)  # which copies nothing
+        else:
+            pages = mmap.mmap(-1, size, mmap.MAP_PRIVATE)
+            with suppress(OSError):
+                pages.madvise(mmap.MADV_HUGEPAGE)
+            pages.write(self._room)
+            self._room = pages
+
+    def floats(self) -> Array:
+        return np.frombuffer(self._room, count=self.size // 8)

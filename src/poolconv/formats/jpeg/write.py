@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import struct
 
-import imagecodecs
+from imagecodecs import jpeg8_encode  # by name, which loads it now, while a decoder may still be at work
 
 from poolconv.deferred import Array
 from poolconv.errors import DataError
@@ -48,7 +48,7 @@ def write(grid: Grid, output: Output) -> None:
         # simplejpeg's encoder uses the inexact, fast DCT whatever it is told.
         pixels = levels.pixels(block, spec)
         plain = pixels[..., 0] if spec.colours == 1 else pixels
-        return bytes(imagecodecs.jpeg8_encode(plain, quality, subsampling=subsampling, optimize=False))
+        return bytes(jpeg8_encode(plain, quality, subsampling=subsampling, optimize=False))
 
     for index, picture in enumerate(map_strips(frame, encode, units_down * unit)):
         head = list(segments(picture))

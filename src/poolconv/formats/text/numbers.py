@@ -14,6 +14,7 @@ from poolconv.formats.text.faults import quoted
 from poolconv.formats.text.numerals import plain_floats
 from poolconv.model.spec import EXACT_FLOAT64, check_cells
 from poolconv.records import NamedTuple
+from poolconv.runtime.memory import Growing
 
 WORTH_A_QUICK_PARSER = 2000  # characters
 
@@ -41,7 +42,7 @@ class Numbers:
     def __init__(self, separator: str | None, decimal_comma: bool, max_cells: int) -> None:
         self.separator, self.max_cells = separator, max_cells
         self.decimal_comma = decimal_comma or separator in (";", "\t")
-        self.buffer = bytearray()
+        self.buffer = Growing()
         self.frame_start = 0  # the limit on cells holds for each frame
         self.large: dict[int, int] = {}  # whole numbers that float64 rounds, by index
         self.marks: dict[str, int] = {}  # the lines on which a decimal point and a decimal comma were first seen
@@ -50,7 +51,7 @@ class Numbers:
 
     @property
     def count(self) -> int:
-        return len(self.buffer) // 8
+        return self.buffer.size // 8
 
     def read(self, cells: list[str]) -> Row | None:
         """None if some cell is no number."""
@@ -72,7 +73,7 @@ class Numbers:
         if not sum(map(abs, row.values)) < EXACT_FLOAT64:
             self._keep_large(row, line)
         packed = struct.pack(f"{len(row.values)}d", *row.values)
-        self.buffer += np.repeat(np.frombuffer(packed), row.repeats).data if row.repeats else packed
+        self.buffer.add(np.repeat(np.frombuffer(packed), row.repeats).data if row.repeats else packed)
 
     def read_quickly(self, text: str) -> quick.Parsed | None:
         if self.decimal_comma and self.separator != ",":
@@ -86,7 +87,7 @@ class Numbers:
         for mark in ",." if self.decimal_comma else ():
             if mark in text and mark != self.separator and mark not in self.marks:
                 self._see_mark(mark, first_line + text.count("\n", 0, text.find(mark)))
-        self.buffer += parsed.values.data
+        self.buffer.add(parsed.values.data)
 
     def _check_room(self, more: int) -> None:
         check_cells(self.count - self.frame_start + more, self.max_cells, "so far, it")
@@ -121,7 +122,7 @@ class Numbers:
             index += times
 
     def exact(self) -> Array:
-        return exact_numbers(np.frombuffer(self.buffer), self.large)
+        return exact_numbers(self.buffer.floats(), self.large)
 
     @property
     def notes(self) -> list[str]:

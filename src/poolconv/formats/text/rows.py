@@ -207,14 +207,14 @@ class _Reader:
             self.columns.check_width(len(filled), number, start)
             self.columns.see_row(bytes(filled))
         elif not filled[-1]:
-            del self.numbers.buffer[-8:]
+            self.numbers.buffer.size -= 8
         self.gaps.see_row(number, start)
 
     def table(self) -> Table:
         count = self.numbers.count
         if not count:
             raise DataError("there are no rows of numbers in it")
-        floats = np.frombuffer(self.numbers.buffer).reshape(-1, self.columns.width or 1)
+        floats = self.numbers.buffer.floats().reshape(-1, self.columns.width or 1)
         notes = [*self.head.notes, *self.notes.values(), *self.numbers.notes]
         table = Table(floats, self.numbers.large, self.gaps.finish(count), self.headings.counts(count), notes)
         if self.settings.shape:
