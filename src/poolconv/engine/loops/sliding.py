@@ -18,6 +18,11 @@ Merge = Callable[..., Any]
 LONGEST_CHAIN = 64  # float32 can add this many numbers one after another and still be right to 1e-5
 
 
+def _may_overlap(merge: Merge) -> bool:
+    """Whether a cell may be merged twice, so that fewer and longer runs can cover a window."""
+    return merge in (np.maximum, np.minimum)
+
+
 def slide(values: Any, length: int, axis: int, span: Span, merge: Merge) -> Any:
     """Merge each window along one axis of `length` cells. `values` is anything that slices like a block."""
 
@@ -27,17 +32,18 @@ def slide(values: Any, length: int, axis: int, span: Span, merge: Merge) -> Any:
     def tap(level: Any, offset: int) -> Any:
         return cut(level, offset, offset + last_start + 1, span.stride)
 
-    last_start = length - span.extent
+    last_start, overlaps = length - span.extent, _may_overlap(merge)
 
     def parts(level: Any, length: int) -> Iterator[Any]:
         offset, width, remaining = 0, span.dilation, span.size
         while remaining > min(max(3, 2 * span.stride), LONGEST_CHAIN):
-            if remaining % 2:
+            if remaining % 2 and not overlaps:
                 yield tap(level, offset)
                 offset += width
             level = merge(cut(level, 0, length - width), cut(level, width, length))
-            length, width, remaining = length - width, 2 * width, remaining // 2
-        yield from (tap(level, offset + index * width) for index in range(remaining))
+            length, width, remaining = length - width, 2 * width, (remaining + overlaps) // 2
+        last = span.size * span.dilation - width
+        yield from (tap(level, min(offset + index * width, last)) for index in range(remaining))
 
     rest = parts(values, length)  # one at a time, so that few levels are in the cache at once
     result = reduce(merge, islice(rest, 2))
@@ -60,11 +66,9 @@ def slide_block(block: Array, fit: Fit, merge: Any, dtype: DType | None = None) 
     return every_nth_column(slide(block, block.shape[1], 1, cols._replace(stride=1), pairwise), cols.stride)
 
 
-def runs_under(
-    frames: Sequence[Any], shape: Sequence[int], footprint: Array, merge: Merge, overlaps: bool = False
-) -> Iterator[Any]:
+def runs_under(frames: Sequence[Any], shape: Sequence[int], footprint: Array, merge: Merge) -> Iterator[Any]:
     """For a footprint whose every row is one run of cells: each row's merged run, for every window. That takes a pass
-    a row, not a pass a cell. A merge that ignores `overlaps`, as max does, needs fewer still."""
+    a row, not a pass a cell."""
     rows, cols = (shape[axis] - footprint.shape[axis + 1] + 1 for axis in (0, 1))
     for values, layer in zip(frames, footprint, strict=True):
         widths, firsts = layer.sum(axis=1).tolist(), layer.argmax(axis=1).tolist()
@@ -72,7 +76,7 @@ def runs_under(
         for row in sorted(range(len(layer)), key=widths.__getitem__):
             while width < widths[row]:
                 more = min(width, widths[row] - width)
-                if overlaps or more == width:
+                if _may_overlap(merge) or more == width:
                     runs = merge(runs[:, :-more], runs[:, more:])
                 else:
                     added = slide(values[:, width:], shape[1] - width, 1, Span(0, 0, more), merge)
@@ -86,4 +90,4 @@ def slide_extreme(blocks: Sequence[Array], fit: Fit, footprint: Array | None, me
     """The max or min of each window, from a block for each of its frames."""
     if footprint is None:
         return slide_block(reduce(merge, blocks), fit, merge)
-    return reduce(merge, runs_under(blocks, blocks[0].shape, footprint, merge, overlaps=True))
+    return reduce(merge, runs_under(blocks, blocks[0].shape, footprint, merge))
