@@ -105,7 +105,7 @@ def strips_of(height):
 def peak_memory(work):
     """The most that `work` allocates, but for buffers that are never touched and so never resident."""
     with (
-        mock.patch("poolconv.runtime.threads._prepare_heap"),
+        mock.patch("poolconv.runtime.threads.prepare_heap"),
         mock.patch("poolconv.runtime.memory.Growing._enlarge"),  # tracemalloc cannot see mapped pages
         poolconv.runtime.threads.running(2),
     ):

@@ -46,12 +46,12 @@ def running(threads: int | None, progress: Watcher | None = None) -> Iterator[No
 def in_order(compute: Callable[[Item], Result], items: Iterable[Item], count: int) -> Iterator[Result]:
     """map(compute, items), for about `count` items, of which only a few are under way or waiting at a time."""
     if count > 1:
-        _prepare_heap()
+        prepare_heap()
     threads = min(thread_count(), count)
     return _on_threads(compute, iter(items), threads) if threads > 1 else map(compute, items)
 
 
-def _prepare_heap() -> None:
+def prepare_heap() -> None:
     """Spares strips their page faults, with two buffers that are never touched. glibc keeps freed memory for reuse only
     up to the size of the largest buffer that it has seen freed. The second buffer then comes from this thread's heap,
     for which NumPy asks for huge pages."""
@@ -66,7 +66,7 @@ def _in_background(work: Callable[[], None]) -> None:
     from queue import SimpleQueue
 
     def serve(inbox: SimpleQueue[Callable[[], None]]) -> None:
-        _prepare_heap()
+        prepare_heap()
         while True:
             inbox.get()()
             _idle.append(inbox)
