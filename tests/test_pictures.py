@@ -338,3 +338,13 @@ def test_pipes_compose(source, between, extension, first, second):
     assert whole.shape == piped.shape
     # Text computes in float64 and pictures in float32, so a value on a half can round the other way.
     assert np.abs(whole.astype(float) - piped).max() <= 1 and np.isclose(whole, piped, atol=0.05).mean() > 0.999
+
+
+@pytest.mark.parametrize("extension", ["avif", "webp", "bmp", "gif"])
+def test_pillows_own_pixel_limit_neither_applies_nor_changes(extension, monkeypatch):
+    Image.fromarray(random_values((300, 400, 3), "uint8")).save(f"a.{extension}")
+    with Image.open(f"a.{extension}") as image:
+        expected = np.asarray(image.convert("RGB"))
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 1000)
+    assert_same(read_hwc(f"a.{extension}"), expected)
+    assert Image.MAX_IMAGE_PIXELS == 1000

@@ -8,6 +8,8 @@ from importlib import import_module
 from threading import Lock
 from typing import Any, BinaryIO
 
+from PIL import Image
+
 from poolconv.deferred import Array, np
 from poolconv.formats.decoding import cut_short, decoding, size_of
 from poolconv.formats.picture.exif import EXIF_PREFIX, exif_orientation
@@ -17,19 +19,27 @@ from poolconv.formats.registry import recognise
 from poolconv.model.grid import Grid
 from poolconv.model.metadata import Colour, PixelSize, Timing
 from poolconv.model.spec import check_cells
+from poolconv.runtime.overrides import Override, Undo
 from poolconv.settings import Settings
 
 _PLUGINS = {"webp": "WebP", "avif": "Avif", "bmp": "Bmp"}
 _CORE_HEADER, _V5_HEADER = 12, 124  # BMP's oldest and newest, by their length
 
 
+def _lift_pixel_limit() -> Undo:
+    before, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, None
+    return partial(setattr, Image, "MAX_IMAGE_PIXELS", before)
+
+
+_any_size = Override(_lift_pixel_limit)  # --max-cells is the limit; Pillow's own would refuse an AVIF of 45 megapixels
+
+
 def read(file: BinaryIO, settings: Settings) -> Grid:
     head = file.read(140)
     name = recognise(head).name
     kind, plugin = name.upper(), _PLUGINS[name]
-    with decoding(kind):
+    with decoding(kind), _any_size:
         file.seek(0)
-        # The plugin's class is used directly, since Image.open applies a pixel limit of its own.
         image: Any = getattr(import_module(f"PIL.{plugin}ImagePlugin"), f"{plugin}ImageFile")(file)
         check_cells(image.width * image.height, settings.max_cells, "it")
         count, alpha, icc = getattr(image, "n_frames", 1), image.has_transparency_data, image.info.get("icc_profile")
@@ -48,7 +58,7 @@ def read(file: BinaryIO, settings: Settings) -> Grid:
     lock = Lock()
 
     def load(index: int) -> Array:
-        with lock, decoding(kind):
+        with lock, decoding(kind), _any_size:
             image.seek(index)
             image.load()
             return np.asarray(image if image.mode == mode else image.convert(mode)).reshape(shape)

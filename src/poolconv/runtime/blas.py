@@ -3,24 +3,11 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, nullcontext
 from functools import cache
-from threading import Lock
 from typing import Any
 
-
-class _Users:
-    """The first to come sets the limit, and the last to leave restores what was set before."""
-
-    def __init__(self) -> None:
-        self.turn, self.count = Lock(), 0
-        self.limit: Any = None
-
-
-_users = _Users()
-if hasattr(os, "register_at_fork"):  # the threads that were counted do not exist in the child
-    os.register_at_fork(after_in_child=lambda: _Users.__init__(_users))
+from poolconv.runtime.overrides import Override, Undo
 
 
 @cache
@@ -36,21 +23,19 @@ def _any_thread() -> Any:
     return _libraries().select(user_api=[]).limit()
 
 
-@contextmanager
-def serial_matrix_products() -> Iterator[None]:
-    if os.environ.get("OPENBLAS_NUM_THREADS") == "1":  # as the command has it
-        yield
-        return
-    with _users.turn:
-        if not _users.count:
-            with _any_thread():
-                _users.limit = _libraries().limit(limits=1)
-        _users.count += 1
-    try:
-        yield
-    finally:
-        with _users.turn:
-            _users.count -= 1
-            if not _users.count:
-                with _any_thread():
-                    _users.limit.restore_original_limits()
+def _limit_to_one() -> Undo:
+    with _any_thread():
+        limit = _libraries().limit(limits=1)
+
+    def undo() -> None:
+        with _any_thread():
+            limit.restore_original_limits()
+
+    return undo
+
+
+_one_thread = Override(_limit_to_one)
+
+
+def serial_matrix_products() -> AbstractContextManager[None]:
+    return nullcontext() if os.environ.get("OPENBLAS_NUM_THREADS") == "1" else _one_thread  # the command sets it
