@@ -277,3 +277,13 @@ def test_npy_refusals(values):
     np.save("a.npy", values)
     with pytest.raises(DataError):
         poolconv.read("a.npy")
+
+
+@pytest.mark.parametrize(("cols", "side"), [(8000, 512), (8400, 256)])
+def test_a_very_wide_result_gets_smaller_tiles(cols, side):
+    values = random_values((20, cols), "float32")
+    tifffile.imwrite("a.tif", values, tile=(512, 512), compression="zlib")
+    convert("a.tif", "b.tif")
+    with tifffile.TiffFile("b.tif") as tiff:
+        assert tiff.pages[0].tile == (side, side)
+        assert_same(tiff.asarray(), values)

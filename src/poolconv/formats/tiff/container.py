@@ -52,7 +52,8 @@ def _by_channel(page: Page, meta: Meta, kind: str) -> bool:
 def write_pages(file: BinaryIO, pages: list[Page], grid: Grid, meta: Meta, output: Output) -> None:
     """`meta` is what holds of the pages as they are stored."""
     first, kind = pages[0], _kind(pages, meta, output)
-    by_channel, encoding = _by_channel(first, meta, kind), Encoding.like(meta.origin, output.settings.compression)
+    by_channel = _by_channel(first, meta, kind)
+    encoding = Encoding.like(meta.origin, output.settings.compression, first)
     if kind == "imagej":
         encoding = encoding._replace(tile=None, predicted=False)  # which ImageJ does not, or not always, read
     elif not kind and first.dtype.kind == "b":

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import math
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
@@ -15,7 +16,8 @@ from poolconv.records import NamedTuple
 from poolconv.runtime.strips import map_strips, strip_height
 from poolconv.runtime.threads import in_order
 
-_TILE_UNIT, _LARGEST_TILE = 16, 1024
+_TILE_UNIT, _USUAL_TILE, _LARGEST_TILE = 16, 256, 1024
+_LARGEST_BAND = 16 << 20  # bytes; a whole row of tiles is held while it fills
 _STRIP_OFFSETS, _STRIP_BYTE_COUNTS, _ROWS_PER_STRIP = 273, 279, 278
 
 
@@ -40,9 +42,11 @@ class Encoding(NamedTuple):
     fax: bool = False  # Group 4, for samples of 0 and 1
 
     @classmethod
-    def like(cls, origin: Origin, level: int | None) -> Encoding:
+    def like(cls, origin: Origin, level: int | None, page: Page) -> Encoding:
         deflate = origin.compressed if level is None else level > 0
-        tile = origin.tile and tuple(min(side + -side % _TILE_UNIT, _LARGEST_TILE) for side in origin.tile)
+        row_bytes = math.prod(page.shape[1:]) * page.dtype.itemsize
+        largest = _USUAL_TILE if origin.tile and origin.tile[0] * row_bytes > _LARGEST_BAND else _LARGEST_TILE
+        tile = origin.tile and tuple(min(side + -side % _TILE_UNIT, largest) for side in origin.tile)
         return cls(deflate, level, deflate and origin.predicted, tile)
 
     def _predicts(self, dtype: DType) -> bool:
