@@ -1,5 +1,7 @@
 """Each quick way gives what the plain one does."""
 
+import gzip
+import json
 import subprocess
 import sys
 from pathlib import Path
@@ -140,8 +142,8 @@ def test_pixels_that_were_decoded_ahead_serve_only_the_same_bytes():
 
 
 def save_large_grid(separator=" ", point=".", faults=()):
-    """About 5 MB. `faults` has lines to replace, by number."""
-    values = np.random.default_rng(0).integers(-(10**6), 10**6, (5000, 100)) / 1000
+    """About 7 MB. `faults` has lines to replace, by number."""
+    values = np.random.default_rng(0).integers(-(10**6), 10**6, (7000, 100)) / 1000
     lines = [separator.join(f"{value:.3f}" for value in row).replace(".", point) for row in values.tolist()]
     for number, change in dict(faults).items():
         lines[number - 1] = change(lines[number - 1])
@@ -159,7 +161,7 @@ def test_a_large_text_grid_on_several_cores(separator, point):
         assert_same(np.load("a.npy"), values)
 
 
-@pytest.mark.parametrize("number", [3000, 3150])  # far enough apart to fall to different processes
+@pytest.mark.parametrize("number", [50, 6000])  # the first rows always go to another process
 @pytest.mark.parametrize(
     "change", [lambda line: f"{line};1", lambda line: f"x{line}", lambda line: line.replace(",", ".")]
 )
@@ -169,17 +171,41 @@ def test_a_fault_in_a_large_text_grid_is_found_on_any_core(number, change):
     assert f"line {number + 2}" in alone and run("a.dat", "--stats", "-j", 2, status=1).err == alone
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks")
-def test_forks_take_turns_and_one_that_fails_leaves_its_work_to_the_first():
-    Path("a.txt").write_text("".join(f"{number}\n" for number in range(9)))
-    script = """
-from poolconv.runtime.forks import with_help
+def test_a_large_text_grid_through_pipes_on_several_cores():
+    values = np.random.default_rng(0).integers(-999, 999, (9000, 100)) / 8
+    values[::997, 3], values[4000:4400] = np.nan, 7
+    text = "".join(" ".join(f"{value:g}" for value in row) + "\n" for row in values.tolist())
+    for jobs in (1, 3):
+        assert run("-j", jobs, stdin=text).out == text
+    assert run(stdin=gzip.compress(text.encode(), 1)).out == text
+
+
+def in_forks(work):
+    """The results of a function's body for the items 0 to 39, in a process that has no other threads."""
+    script = f"""
+import json, os
+from poolconv.runtime.forks import Forks
 from poolconv.runtime.threads import running
-with open("a.txt", "rb", 0) as file, running(3):
-    print([result for _, result in with_help(lambda line: 60 // (int(line) - 5), iter(file), file.fileno())])
+first = os.getpid()
+def compute(item):
+    in_copy = os.getpid() != first
+    {work}
+with running(3), Forks(compute, worthwhile=True) as forks:
+    print(json.dumps([result for _, result in forks.map((number, bytes(400_000)) for number in range(40))]))
 """
-    output = subprocess.check_output([sys.executable, "-c", script], text=True)
-    assert output.strip() == str([None, -15, -20, None, -60, None, None, 30, None])
+    return json.loads(subprocess.check_output([sys.executable, "-c", script], timeout=60))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks")
+def test_forks_share_the_work_and_keep_its_order_even_if_results_overfill_a_pipe():
+    numbers, processes, _ = zip(*in_forks("return item[0], os.getpid(), 'x' * 1_200_000 * (item[0] < 9)"), strict=True)
+    assert numbers == tuple(range(40)) and len(set(processes)) > 1
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks")
+@pytest.mark.parametrize("failure", ["1 / 0", "os.kill(os.getpid(), 9)"])
+def test_a_fork_that_fails_leaves_its_work_to_the_first_process(failure):
+    assert in_forks(f"return {failure} if in_copy and item[0] else item[0]") == list(range(40))
 
 
 @pytest.mark.parametrize("layout", [{"tile": (32, 48)}, {"rowsperstrip": 30}, {"byteorder": ">"}])

@@ -53,17 +53,13 @@ def decoding(kind: str, *loggers: str) -> Iterator[list[Any]]:
             logger.filters = [each for each in logger.filters if each is not gather]
 
 
-def is_plain_file(file: BinaryIO) -> bool:
-    """Whether its descriptor gives the same bytes, as that of a pipe or a packed file does not."""
-    return isinstance(getattr(file, "raw", None), io.FileIO)
-
-
 def byte_reader(file: BinaryIO, kind: str) -> Callable[[int, int], Array]:
     """read(offset, count), for several threads. Unlike a memory map, it leaves nothing resident."""
     from threading import Lock
 
     lock = Lock()
-    side_by_side = hasattr(os, "preadv") and is_plain_file(file)
+    # The descriptor of a pipe or a packed file would not give the same bytes.
+    side_by_side = hasattr(os, "preadv") and isinstance(getattr(file, "raw", None), io.FileIO)
 
     def read(offset: int, count: int) -> Array:
         data = np.empty(count, np.uint8)

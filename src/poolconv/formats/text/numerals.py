@@ -37,22 +37,27 @@ def to_float(cell: str, decimal_comma: bool = False) -> float | None:
 
 
 def printed_rows(plane: Array, separator: bytes, decimals: int | None, words: Sequence[bytes]) -> Iterator[bytes]:
-    """Runs of lines, in the shortest digits that read back exactly. `words` stand for NaN, inf and -inf."""
+    return (printed(piece, separator, decimals, words) for piece in pieces_of(plane))
+
+
+def pieces_of(plane: Array) -> Iterator[Array]:
+    """Runs of rows that are small enough to print at once."""
     height = max(_CELLS_AT_ONCE // plane.shape[1], 1)
-    for start in range(0, len(plane), height):
-        part = plane[start : start + height]
-        if part.dtype.kind == "f":
-            part = rounded(part, decimals) + 0  # adding 0 clears -0
-            if (part == np.floor(part)).all() and np.abs(part).max() <= EXACT_FLOAT32:
-                part = part.astype(np.int32)
-        text = _lines(part, separator)
-        odd = part[~np.isfinite(part)]  # orjson writes all of these as null
-        if np.isinf(odd).any():
-            spelled = [words[(value > 0) + 2 * (value < 0)] for value in odd.tolist()]
-            text = b"".join(piece + word for piece, word in zip(text.split(b"null"), [*spelled, b""], strict=True))
-        elif odd.size:
-            text = text.replace(b"null", words[0])
-        yield text
+    return (plane[start : start + height] for start in range(0, len(plane), height))
+
+
+def printed(piece: Array, separator: bytes, decimals: int | None, words: Sequence[bytes]) -> bytes:
+    """Lines, in the shortest digits that read back exactly. `words` stand for NaN, inf and -inf."""
+    if piece.dtype.kind == "f":
+        piece = rounded(piece, decimals) + 0  # adding 0 clears -0
+        if (piece == np.floor(piece)).all() and np.abs(piece).max() <= EXACT_FLOAT32:
+            piece = piece.astype(np.int32)
+    text = _lines(piece, separator)
+    odd = piece[~np.isfinite(piece)]  # orjson writes all of these as null
+    if np.isinf(odd).any():
+        spelled = [words[(value > 0) + 2 * (value < 0)] for value in odd.tolist()]
+        return b"".join(part + word for part, word in zip(text.split(b"null"), [*spelled, b""], strict=True))
+    return text.replace(b"null", words[0]) if odd.size else text
 
 
 def _lines(part: Array, separator: bytes) -> bytes:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import closing
+from itertools import chain, islice
 
 from poolconv.deferred import np
 from poolconv.errors import DataError, counted
@@ -15,20 +15,26 @@ from poolconv.formats.text.gaps import GapCounter
 from poolconv.formats.text.head import Head
 from poolconv.formats.text.marks import Headings
 from poolconv.formats.text.numerals import plain_floats
+from poolconv.formats.text.quick import Parsed
 from poolconv.formats.text.runs import MOST_IDLE_CHARACTERS, MOST_IDLE_LINES, Run, between_cells
 from poolconv.formats.text.table import Table
 from poolconv.settings import Settings
 
+_WORTH_A_FORK = 32  # runs, or about 4 MB
 
-def read_table(runs: Iterator[Run], dialect: Dialect, head: Head, settings: Settings, large_file: int | None) -> Table:
-    """`large_file` is the descriptor that the runs come from, if it is worth parsing them on several cores."""
-    reader = _Reader(dialect, head, settings)
-    if large_file is None or dialect.flagged or head.skipped:
+
+def read_table(runs: Iterator[Run], dialect: Dialect, head: Head, settings: Settings) -> Table:
+    reader, first = _Reader(dialect, head, settings), list(islice(runs, _WORTH_A_FORK))
+    runs = chain(first, runs)
+    if len(first) < _WORTH_A_FORK or dialect.flagged or head.skipped or any(run.is_cut for run in first):
         return _read(reader, runs)
-    from poolconv.runtime.forks import with_help
+    from poolconv.runtime.forks import Forks
 
-    with closing(with_help(lambda run: reader.numbers.read_quickly(run.text), runs, large_file)) as pairs:
-        return _read(reader, (run._replace(parsed=parsed) for run, parsed in pairs))
+    def parse(run: Run) -> Parsed | None:
+        return None if run.is_cut else reader.numbers.read_quickly(run.text)
+
+    with Forks(parse, worthwhile=True) as forks:
+        return _read(reader, (run._replace(parsed=parsed) for run, parsed in forks.map(runs)))
 
 
 def _read(reader: _Reader, runs: Iterator[Run]) -> Table:

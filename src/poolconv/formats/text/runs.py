@@ -25,7 +25,7 @@ class Run(NamedTuple):
 
     line: int  # the number of its first line
     text: str
-    parsed: Parsed | None = None  # if another process has done that already
+    parsed: Parsed | None = None  # if that was done ahead of its turn
 
     @property
     def is_cut(self) -> bool:

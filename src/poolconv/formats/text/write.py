@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 from itertools import chain
 from typing import BinaryIO
 
@@ -10,18 +11,20 @@ from poolconv.deferred import Array, np
 from poolconv.formats.saving import Output, placed
 from poolconv.formats.text import marks
 from poolconv.formats.text.lattice import is_plainly_points, may_begin_lattice
-from poolconv.formats.text.numerals import printed_rows, rounded
+from poolconv.formats.text.numerals import pieces_of, printed, printed_rows, rounded
 from poolconv.model.frames import Frame
 from poolconv.model.grid import Grid
 from poolconv.model.metadata import Position
 from poolconv.model.placement import Geo
 from poolconv.model.spec import Spec
 from poolconv.runtime.files import is_draft
+from poolconv.runtime.forks import Forks
 from poolconv.runtime.strips import all_values, map_strips
 
 SEPARATORS = {"dat": b" ", "txt": b" ", "csv": b",", "tsv": b"\t"}
 NOT_FINITE = (b"nan", b"inf", b"-inf")
 _LARGEST_HELD = 4 << 20  # bytes
+_WORTH_A_FORK = 800_000  # cells
 
 
 def write_rows(file: BinaryIO, plane: Array, separator: bytes, decimals: int | None, nan: bytes = b"nan") -> None:
@@ -52,14 +55,15 @@ def write(grid: Grid, output: Output) -> None:
     spec, frames = grid.uniform("a text grid needs them alike"), len(grid.frames)
     separator, settings = SEPARATORS[output.extension], output.settings
     opening = marks.own_line(grid) if separator == b" " and not settings.bare else ""
-    for frame_number, frame in enumerate(grid.frames, 1):
-        for channel, strips in enumerate(channel_strips(frame, output), 1):
-            comments, opening = opening + marks.heading(frame_number, frames, channel, spec.channels), ""
-            output.file.write(comments.encode())
-            if not comments:
-                strips = _settled(strips, spec, output)
-            for strip in strips:
-                write_rows(output.file, strip, separator, settings.decimals)
+    print_piece = partial(printed, separator=separator, decimals=settings.decimals, words=NOT_FINITE)
+    with Forks(print_piece, spec.rows * spec.cols >= _WORTH_A_FORK) as forks:  # before the strips start any threads
+        for frame_number, frame in enumerate(grid.frames, 1):
+            for channel, strips in enumerate(channel_strips(frame, output), 1):
+                comments, opening = opening + marks.heading(frame_number, frames, channel, spec.channels), ""
+                output.file.write(comments.encode())
+                if not comments:
+                    strips = _settled(strips, spec, output)
+                output.file.writelines(text for _, text in forks.map(chain.from_iterable(map(pieces_of, strips))))
 
 
 def _settled(strips: Iterator[Array], spec: Spec, output: Output) -> Iterator[Array]:
