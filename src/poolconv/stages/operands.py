@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import keyword
 
+from poolconv.engine import steps
 from poolconv.engine.formula import CURRENT, is_reserved, parse_formula
 from poolconv.engine.graph import Context, Numbers
-from poolconv.engine.steps.joining import Named
 from poolconv.errors import UsageError
 from poolconv.model.grid import Grid
 from poolconv.records import NamedTuple
@@ -31,9 +31,9 @@ class Operand(NamedTuple):
     def name(self) -> str | None:
         return None if self.numbers or self.path or self.text == CURRENT else self.text
 
-    def found(self, grid: Grid, context: Context) -> Named | Numbers:
+    def found(self, grid: Grid, context: Context) -> steps.joining.Named | Numbers:
         found = self.numbers or (grid if self.text == CURRENT else context.named[self.text])
-        return Named(self.path or self.text, found, bool(self.path)) if isinstance(found, Grid) else found
+        return steps.joining.Named(self.path or self.text, found, bool(self.path)) if isinstance(found, Grid) else found
 
 
 def _is_name(text: str) -> bool:

@@ -8,6 +8,6 @@ from typing import TYPE_CHECKING
 from poolconv.deferred import submodules
 
 if TYPE_CHECKING:
-    from poolconv.engine.loops import bilateral, correlate, deviation, kernels, ranks  # noqa: F401
+    from poolconv.engine.loops import banded, bilateral, correlate, deviation, kernels, ranks  # noqa: F401
 else:
     __getattr__ = submodules(__name__)

@@ -7,7 +7,7 @@ from functools import lru_cache, partial
 from itertools import product
 
 from poolconv.deferred import Array, DType, cv2, np
-from poolconv.engine.loops.banded import Band, across_block, down_block
+from poolconv.engine import loops
 from poolconv.engine.loops.sliding import LONGEST_CHAIN
 from poolconv.engine.span import Pair
 from poolconv.engine.window import Fit
@@ -90,13 +90,13 @@ def direct(kernel: Array, stride: Pair, sides: str | None) -> Term:
 def as_products(weights: Array, axis: int, stride: int, finite: bool) -> Term:
     """One pass of a long kernel, down (axis 0) or across."""
     dtype = np.dtype(np.float64) if len(weights) > 8 * LONGEST_CHAIN else weights.dtype
+    along = loops.banded.across_block if axis else loops.banded.down_block
 
     @lru_cache(4)
-    def band(length: int) -> Band:
-        return Band(np.arange(0, length - len(weights) + 1, stride), weights[None], dtype)
+    def band(length: int) -> loops.banded.Band:
+        return loops.banded.Band(np.arange(0, length - len(weights) + 1, stride), weights[None], dtype)
 
     def term(block: Array) -> Array:
-        along = across_block if axis else down_block
         return cast(along(band(block.shape[axis]), block[None], finite)[0], np.result_type(weights, block))
 
     return term

@@ -8,6 +8,6 @@ from typing import TYPE_CHECKING
 from poolconv.deferred import submodules
 
 if TYPE_CHECKING:
-    from poolconv.engine.steps import adaptive, calculating, canny, indices, montage, projection, resample  # noqa: F401
+    from poolconv.engine.steps import adaptive, calculating, canny, indices, joining, montage, projection, resample  # noqa: F401
 else:
     __getattr__ = submodules(__name__)

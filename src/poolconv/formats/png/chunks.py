@@ -48,16 +48,16 @@ class Chunk(NamedTuple):
         return self.stored[4:-4]
 
 
-def chunks_of(data: bytes) -> list[Chunk]:
+def chunks_of(data: memoryview) -> list[Chunk]:
     """Those that poolconv acts on."""
     chunks: list[Chunk] = []
-    position, view, kind = len(SIGNATURE), memoryview(data), b""
+    position, kind = len(SIGNATURE), b""
     while kind != b"IEND":
-        length, kind = struct.unpack(">I4s", data[position : position + 8].ljust(8))
+        length, kind = struct.unpack(">I4s", bytes(data[position : position + 8]).ljust(8))
         end = position + 12 + length
         if end > len(data):
             raise cut_short("PNG")
         if kind in _USED:
-            chunks.append(Chunk(kind, view[position + 4 : end]))
+            chunks.append(Chunk(kind, data[position + 4 : end]))
         position = end
     return chunks
