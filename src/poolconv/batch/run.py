@@ -47,10 +47,8 @@ class Batch(NamedTuple):
         operands = {path: source_stamp(path) for path in self.job.operand_paths if os.path.isfile(path)}
         done = [bool(folder and folder.skips(item)) for item in self.items]
         due = (self._task(item) for item, skip in zip(self.items, done, strict=True) if not skip)
-        with (
-            closing(self._pool(Work(self.job, prefix, self.inspection), done.count(False))) as pool,
-            ExitStack() as stack,
-        ):
+        work = Work(self.job, prefix, self.inspection, replaces=self.overwrite or bool(folder and folder.made))
+        with closing(self._pool(work, done.count(False))) as pool, ExitStack() as stack:
             stack.enter_context(destination.receiving(prefix))
             report = stack.enter_context(self._reporting(folder, prefix))
             stack.callback(pool.close)  # the workers stop before their drafts are swept up

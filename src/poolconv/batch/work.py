@@ -24,7 +24,7 @@ from poolconv.model.spec import Spec
 from poolconv.records import NamedTuple
 from poolconv.replanning import computed_together, may_go_together
 from poolconv.report.inspection import Finding, Inspection, formats_read, remarks
-from poolconv.runtime.files import discard, drafting, temporary_beside
+from poolconv.runtime.files import discard, drafting, temporary_beside, temporary_in
 from poolconv.runtime.threads import running
 
 # In place of a task's extension: no result is wanted, or its values and facts are, for a frame of another file.
@@ -68,6 +68,7 @@ class Work(NamedTuple):
     job: Job
     draft_prefix: str
     inspection: Inspection | None = None
+    replaces: bool = True  # otherwise no draft is to take the place of a file, and none need be looked for
 
 
 # Decides, from a file's plan, when and on how many threads it runs.
@@ -134,10 +135,11 @@ def _steps(work: Work, task: Task, admit: Admission) -> Generator[Grid, Grid | N
             if not os.path.isdir(folder := os.path.dirname(target)):
                 with accessing(folder, "make the folder"):
                     os.makedirs(folder, exist_ok=True)
-            draft = temporary_beside(target, work.draft_prefix)
+            replaced = target if work.replaces else ""
+            draft = temporary_beside(target, work.draft_prefix) if replaced else temporary_in(folder, work.draft_prefix)
             unless_done.callback(discard, draft)  # closing the input may yet show that it changed
             result, sidecars = split_off(result, task.target, extension)
-            with drafting(draft, target, task.target) as file:
+            with drafting(draft, replaced, task.target) as file:
                 notes = [*work.job.save(result, file, extension), *sidecars.notes]
         unless_done.pop_all()
     return done._replace(draft=draft, sidecars=sidecars, written=extension, notes=notes)

@@ -84,18 +84,19 @@ def temporary_in(folder: str, prefix: str) -> str:
 @contextmanager
 def drafting(temporary: str, path: str, name: str = "") -> Iterator[BinaryIO]:
     """Write what will become `path`, which messages may call by another `name`. Nothing is left unless all goes well.
+    A draft that can replace nothing needs only the name.
 
     A draft that replaces a file is private until it takes on that file's permissions. It also reaches the disk before
     it gets the name, or else a power cut could leave neither file.
     """
-    mode = 0o600 if os.path.exists(path) else 0o666
+    mode = 0o600 if path and os.path.exists(path) else 0o666
     try:
         with (
             accessing(name or path, "write"),
             open(temporary, "xb", opener=lambda draft, flags: os.open(draft, flags, mode)) as file,
         ):
             yield file
-            if os.path.exists(path):
+            if path and os.path.exists(path):
                 _sync(file)
     except BaseException:
         discard(temporary)

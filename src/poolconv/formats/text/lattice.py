@@ -5,6 +5,7 @@ from __future__ import annotations
 from poolconv.deferred import Array, np
 from poolconv.records import NamedTuple
 
+FEWEST_PLAIN_POINTS = 9  # three lines a side
 _ROUNDING_NOISE = 1e-12  # of the largest coordinate: 0.1 + 0.2 lies on the same line as 0.3
 _PRINTING_ERROR = 0.025  # of a step: 0.33, 0.67 and 1.00 are evenly spaced
 
@@ -61,4 +62,4 @@ def lattice_size(rows: Array) -> tuple[int, int] | None:
 
 def is_plainly_points(rows: Array) -> bool:
     """Large enough a lattice to be no accident, even without blank lines between its scans."""
-    return len(rows) >= 9 and min(lattice_size(rows) or (0,)) >= 3
+    return len(rows) >= FEWEST_PLAIN_POINTS and min(lattice_size(rows) or (0,)) >= 3

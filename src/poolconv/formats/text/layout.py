@@ -6,7 +6,7 @@ from __future__ import annotations
 from poolconv.deferred import Array, np
 from poolconv.errors import DataError, counted
 from poolconv.formats.text.faults import READ_AS_BLOCKS
-from poolconv.formats.text.lattice import lattice_size
+from poolconv.formats.text.lattice import FEWEST_PLAIN_POINTS, lattice_size
 from poolconv.formats.text.marks import Appearance
 from poolconv.formats.text.table import Table
 from poolconv.model.grid import Grid
@@ -47,6 +47,8 @@ def shaped(values: Array, blocks: tuple[int, int], shape: tuple[int, int] | None
 def _refuse_points(table: Table) -> None:
     """A lattice with only two lines a side may be chance, unless blank lines split the rows into its scans."""
     rows, gaps = table.floats, table.gaps
+    if len(rows) < FEWEST_PLAIN_POINTS and len(gaps.cells) < 3:
+        return
     size = lattice_size(rows)
     if size and min(size) < 3:
         scans = set((gaps.sizes(gaps.blank > 0) // table.width).tolist())

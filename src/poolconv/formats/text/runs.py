@@ -52,7 +52,11 @@ class Run(NamedTuple):
 
 def runs_of(text: TextIO) -> Iterator[Run]:
     line = 1
-    while piece := text.read(_CHARACTERS) + text.readline(_LONGEST_WHOLE_LINE):
+    while piece := text.read(_CHARACTERS):
+        if len(piece) < _CHARACTERS:  # the last; a terminal would have to be told of the end again
+            yield Run(line, piece.removesuffix("\n") + "\n")
+            return
+        piece += text.readline(_LONGEST_WHOLE_LINE)
         end = piece.rfind("\n") + 1
         whole, part = piece[:end], piece[end:]
         if len(part) < _LONGEST_WHOLE_LINE and part:  # the file ends without a line break

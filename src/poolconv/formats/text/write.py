@@ -10,7 +10,7 @@ from typing import BinaryIO
 from poolconv.deferred import Array, np
 from poolconv.formats.saving import Output, placed
 from poolconv.formats.text import marks
-from poolconv.formats.text.lattice import is_plainly_points, may_begin_lattice
+from poolconv.formats.text.lattice import FEWEST_PLAIN_POINTS, is_plainly_points, may_begin_lattice
 from poolconv.formats.text.numerals import pieces_of, printed, printed_rows, rounded
 from poolconv.model.frames import Frame
 from poolconv.model.grid import Grid
@@ -73,7 +73,7 @@ def _settled(strips: Iterator[Array], spec: Spec, output: Output) -> Iterator[Ar
         held.append(strip)
         count += len(strip)
         is_due = len(held).bit_count() == 1
-        if spec.rows < 9 or count < 3 or not is_due:
+        if spec.rows < FEWEST_PLAIN_POINTS or count < 3 or not is_due:
             continue
         if not may_begin_lattice(_first_columns(held, decimals), spec.rows):
             break
