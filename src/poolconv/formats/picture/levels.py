@@ -180,7 +180,8 @@ class Levels:
         if low >= 0 and high <= self.top:
             return values
         # What rounds into the range anyway is noise, not clipping.
-        if count := np.count_nonzero(values < -0.5) + np.count_nonzero(values > self.top + 0.5):
+        below = np.count_nonzero(values < -0.5) if low < 0 else 0
+        if count := below + np.count_nonzero(values > self.top + 0.5):
             self.clipped.append((int(count), low, high))
         return values.clip(0, self.top)
 
