@@ -69,7 +69,8 @@ def place_for(into: Array | None, like: Array, dtype: Any) -> Array | None:
     """`into` as the `out` of a function of each cell of `like`, if it has that shape, that order and this type."""
     if into is None or (into.shape, into.dtype) != (like.shape, dtype):
         return None
-    return into if into.strides[1] // into.itemsize == like.strides[1] // like.itemsize else None
+    same_order = into.shape[2] == 1 or into.strides[1] // into.itemsize == like.strides[1] // like.itemsize
+    return into if same_order else None
 
 
 def cast(block: Array, dtype: Any) -> Array:
@@ -100,6 +101,8 @@ def stack_channels(parts: Sequence[Array], dtype: Any, into: Array | None = None
 def every_nth_column(block: Array, step: int) -> Array:
     if step == 1 or block.shape[2] == 1 or not is_interleaved(block):
         return block[:, ::step]
+    if block.shape[2] == 3:  # NumPy has no quick copy for pixels of that size
+        return copy_into(np.empty(block[:, ::step].shape, block.dtype), block[:, ::step])
     pixels = block.view(f"V{block.strides[1]}")  # one copy a pixel instead of one a channel
     return pixels[:, ::step].copy().view(block.dtype)
 
