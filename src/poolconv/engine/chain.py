@@ -27,8 +27,6 @@ class Chain:
         self.links = links
         self.last_readers = {each: place for place, link in enumerate(links) for each in link.inputs}
         self.in_target = self._made_in_target()
-        ops = ((place, link.make) for place, link in enumerate(links) if isinstance(link.make, RowOp))
-        self.in_place = all(op.in_place and place in self.in_target for place, op in ops)
 
     def _made_in_target(self) -> set[int]:
         """The last link, and each before it whose values the next one can overwrite."""

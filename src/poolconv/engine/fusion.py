@@ -131,8 +131,7 @@ class Part:
             else:
                 assert isinstance(part.op, RowOp)
                 links.append(Link(part.spec, part.op, part.stage, [places[each] for each in source]))
-        chain = Chain(links)
-        return Filling(chain.strip, self.from_memory and chain.in_place)
+        return Filling(Chain(links).strip)
 
     def _awaited(self) -> Sequence[Part]:
         """A whole-frame operation opens its later inputs only as it comes to them."""

@@ -20,9 +20,8 @@ Rows = Callable[[int, int], Array]  # (start, stop) -> block; safe to call from 
 class Filling:
     """Rows that can be told where they are going, and may then be made right there."""
 
-    def __init__(self, make: Callable[[int, int, Array | None], Array], in_place: bool) -> None:
+    def __init__(self, make: Callable[[int, int, Array | None], Array]) -> None:
         self.make = make
-        self.in_place = in_place  # every step works right there, on values that are in memory
 
     def __call__(self, start: int, stop: int) -> Array:
         return self.make(start, stop, None)

@@ -59,8 +59,7 @@ def collect(frame: Frame, into: Array | None = None) -> Array:
         part = target[start:stop]
         return copy_into(part, rows.make(start, stop, part) if isinstance(rows, Filling) else rows(start, stop))
 
-    height = strip_height(frame) * (2 if isinstance(rows, Filling) and rows.in_place else 1)  # it costs no memory
-    for _ in map_strips(frame.reading(fill), lambda *_: None, height):
+    for _ in map_strips(frame.reading(fill), lambda *_: None):
         pass
     return target
 

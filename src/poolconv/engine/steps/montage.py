@@ -40,7 +40,7 @@ def tiled(columns: int | None, gap: int) -> Step:
         check_cells(result.cells, context.max_held, "the result")
 
         def read(opened: Iterator[Frame]) -> Rows:
-            return Filling(partial(lay_out, list(map(all_values, opened))), in_place=True)
+            return Filling(partial(lay_out, list(map(all_values, opened))))
 
         def lay_out(values: Sequence[Array], start: int, stop: int, into: Array | None) -> Array:
             sheet = empty_planes((stop - start, *result.shape[1:]), result.dtype) if into is None else into
