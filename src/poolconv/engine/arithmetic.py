@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import reduce
 from operator import attrgetter
 from typing import Any
@@ -60,7 +60,7 @@ class Arithmetic:
                 self.known.append(_result_of(BY_NAME[term.function], [self.known[each] for each in term.arguments]))
             else:
                 with np.errstate(all="ignore"):
-                    value = self._call(term, self.fixed, float) if isinstance(term, Call) else operand or term
+                    value = self._folded(term) if isinstance(term, Call) else operand or term
                 self.fixed[place] = np.array(value, float)
                 self.known.append(Known.of_numbers(self.fixed[place].reshape(-1).tolist()))
         wide = any(map(self._needs_float64, range(len(self.terms))))
@@ -68,9 +68,13 @@ class Arithmetic:
             wide |= any(known.whole and not known.bounds for known in self.known)
         self.dtype = np.result_type(np.float64 if wide else np.float32, *(spec.work for spec in specs))
         self.fixed = {place: value.astype(self.dtype) for place, value in self.fixed.items()}
-        self.last_use = {
-            each: place for place, term in enumerate(self.terms) if isinstance(term, Call) for each in term.arguments
-        }
+        self.grids = {at: term for at, term in enumerate(self.terms) if isinstance(term, str) and at not in self.fixed}
+        self.instructions = self._instructions()
+
+    def _folded(self, term: Call) -> Array:
+        function = BY_NAME[term.function]
+        hidden = term.arguments if function.hides_nan else ()
+        return _Instruction(-1, function.call, term.arguments, (), (), hidden, False).run(self.fixed, float, None)
 
     def _needs_float64(self, place: int) -> bool:
         known = self.known[place]
@@ -83,44 +87,67 @@ class Arithmetic:
         known = self.known[-1]
         return spec._replace(dtype=self.dtype, whole=True, gaps=known.gaps).computed(known.bounds, known.whole)
 
+    def _instructions(self) -> list[_Instruction]:
+        calls = {at: term for at, term in enumerate(self.terms) if isinstance(term, Call) and at not in self.fixed}
+        last_use = {each: place for place, term in calls.items() for each in term.arguments}
+        instructions = []
+        for place, term in calls.items():
+            function, known = BY_NAME[term.function], self.known[place]
+            spent = [each for each in dict.fromkeys(term.arguments) if last_use[each] == place]
+            instructions.append(
+                _Instruction(
+                    place,
+                    function.call,
+                    term.arguments,
+                    spent,
+                    [each for each in spent if each in calls],
+                    [each for each in term.arguments if function.hides_nan and self.known[each].gaps],
+                    known.whole and known.largest >= EXACT_FLOAT64,
+                )
+            )
+        return instructions
+
     def __call__(self, blocks: Mapping[str, Array], into: Array | None = None) -> Array:
         """The blocks are of this type, and broadcast to one shape. The result may be one of them, or a number."""
-        values = dict(self.fixed)
-        for place, term in enumerate(self.terms):
-            if isinstance(term, str) and place not in values:
-                values[place] = blocks[term]
-            elif isinstance(term, Call) and place not in values:
-                spent = [each for each in set(term.arguments) if self.last_use[each] == place]
-                spare = [
-                    values[each] for each in spent if isinstance(self.terms[each], Call) and each not in self.fixed
-                ]
-                if place == len(self.terms) - 1:
-                    widest = max((values[each] for each in term.arguments), key=attrgetter("size"))
-                    target = place_for(into, widest, self.dtype) if widest.ndim == 3 else None
-                    spare = spare if target is None else [target, *spare]
-                values[place] = self._call(term, values, self.dtype, spare)
-                self._check_exact(place, values[place])
-                for each in spent:
-                    del values[each]
-        return values[len(self.terms) - 1]
+        values, last = dict(self.fixed), len(self.terms) - 1
+        for place, name in self.grids.items():
+            values[place] = blocks[name]
+        for instruction in self.instructions:
+            values[instruction.place] = instruction.run(values, self.dtype, into if instruction.place == last else None)
+        return values[last]
 
-    def _call(self, term: Call, values: Mapping[int, Any], dtype: Any, spare: Sequence[Array] = ()) -> Array:
-        """`spare` are blocks of our own that are no longer needed, and may take the result."""
-        function, given = BY_NAME[term.function], [values[each] for each in term.arguments]
-        holes = [np.isnan(values[each]) for each in term.arguments if function.hides_nan and self.known[each].gaps]
-        out = None
-        if spare and isinstance(function.call, np.ufunc):
-            shape = np.broadcast(*given).shape
-            out = next((each for each in spare if each.shape == shape), None)
-        result = np.asarray(function.call(*given) if out is None else function.call(*given, out=out), dtype)
-        if holes and (missing := reduce(np.logical_or, holes)).any():
-            return np.where(missing, np.nan, result)
-        return result
 
-    def _check_exact(self, place: int, values: Array) -> None:
-        known = self.known[place]
-        if known.whole and known.largest >= EXACT_FLOAT64 and (np.abs(values) >= EXACT_FLOAT64).any():
+class _Instruction(NamedTuple):
+    """A call in the formula, with all that need not be worked out again for each strip. Terms go by their places."""
+
+    place: int
+    function: Callable[..., Any]
+    arguments: Sequence[int]
+    spent: Sequence[int]  # the arguments that no later call reads
+    spare: Sequence[int]  # those of them that are blocks of our own, and may take the result
+    hidden: Sequence[int]  # the arguments whose NaN the function would not pass on
+    may_round: bool
+
+    def run(self, values: dict[int, Any], dtype: Any, into: Array | None) -> Array:
+        given = list(map(values.__getitem__, self.arguments))
+        missing = reduce(np.logical_or, [np.isnan(values[each]) for each in self.hidden]) if self.hidden else None
+        out = self._room(given, values, dtype, into) if isinstance(self.function, np.ufunc) else None
+        result = np.asarray(self.function(*given) if out is None else self.function(*given, out=out), dtype)
+        for each in self.spent:
+            del values[each]
+        if missing is not None and missing.any():
+            result = np.where(missing, np.nan, result)
+        if self.may_round and (np.abs(result) >= EXACT_FLOAT64).any():
             raise DataError(
                 "whole numbers reach 2^53, beyond which float64 rounds them",
                 "put cast:float64 first if rounding is acceptable",
             )
+        return result
+
+    def _room(self, given: Sequence[Array], values: Mapping[int, Any], dtype: Any, into: Array | None) -> Array | None:
+        shape, widest = np.broadcast(*given).shape, max(given, key=attrgetter("size"))
+        target = place_for(into, widest, dtype) if widest.ndim == 3 else None
+        for block in (target, *map(values.__getitem__, self.spare)):
+            if block is not None and block.shape == shape:
+                return block
+        return None

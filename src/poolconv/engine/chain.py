@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from poolconv.deferred import Array
-from poolconv.engine.ops import RowOp, Strip
+from poolconv.engine.ops import RowOp, Strip, same_rows
 from poolconv.errors import blame
 from poolconv.model.frames import Rows
 from poolconv.model.spec import Spec
@@ -27,6 +27,9 @@ class Chain:
         self.links = links
         self.last_readers = {each: place for place, link in enumerate(links) for each in link.inputs}
         self.in_target = self._made_in_target()
+        self.level = len({link.spec.rows for link in links}) == 1 and all(
+            link.make.needs is same_rows for link in links if isinstance(link.make, RowOp)
+        )
 
     def _made_in_target(self) -> set[int]:
         """The last link, and each before it whose values the next one can overwrite."""
@@ -63,6 +66,8 @@ class Chain:
     def _tasks(self, start: int, stop: int) -> list[list[tuple[Run, list[Run]]]]:
         """For each link, the runs that it must make, each with the rows that it needs of each input."""
         links = self.links
+        if self.level:  # every link needs just these rows
+            return [[((start, stop), [(start, stop)] * len(link.inputs))] for link in links]
         wanted: list[list[Run]] = [[] for _ in links]
         wanted[-1].append((start, stop))
         tasks: list[list[tuple[Run, list[Run]]]] = []

@@ -22,6 +22,10 @@ class Strip(NamedTuple):
 Apply = Callable[[Sequence[Array], Strip], Array]
 
 
+def same_rows(start: int, stop: int) -> tuple[int, int]:
+    return start, stop
+
+
 class RowOp(NamedTuple):
     """Makes a strip of its result from a block of each input: the rows that `needs` names. An input of one row serves
     every row. A cell's value must not depend on the batch that it is in, nor on the strip beyond a matrix product's
@@ -29,7 +33,7 @@ class RowOp(NamedTuple):
 
     spec: Spec
     apply: Apply | None  # None passes the input on, under a new description
-    needs: Callable[[int, int], tuple[int, int]] = lambda start, stop: (start, stop)
+    needs: Callable[[int, int], tuple[int, int]] = same_rows
     step: float = 1  # input rows a result row
     extent: float = 1  # input rows under one result row
     room: float = 1  # the memory that it works in, relative to a plain copy of its inputs

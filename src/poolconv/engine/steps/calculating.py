@@ -49,13 +49,14 @@ def calculated(
             and all(len(each) == 1 for each in lists.values())
         )
 
+        # The block that each name is read from, and the channels.
+        sources = {name: (index, slice(None)) for index, name in enumerate(grids) if name in formula.terms}
+        sources |= {name: (0, slice(number - 1, number)) for name, number in channels.items()}
+
         def compute(blocks: Sequence[Array], into: Array | None) -> Array:
             ready = cast if alike and all(map(is_interleaved, blocks)) else planar
-            named = dict(zip(grids, blocks, strict=True))
-            named |= {name: blocks[0][..., number - 1 : number] for name, number in channels.items()}
-            return arithmetic(
-                {name: ready(named[name], arithmetic.dtype) for name in formula.terms if name in named}, into
-            )
+            named = {name: ready(blocks[at][..., part], arithmetic.dtype) for name, (at, part) in sources.items()}
+            return arithmetic(named, into)
 
         return result._replace(look=look(*specs)), compute
 

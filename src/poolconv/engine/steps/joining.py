@@ -98,12 +98,14 @@ def _op(operands: Sequence[Named], specs: Sequence[Spec], plan: Plan) -> RowOp:
         place=place._replace(rows=down, cols=across),
     )
     result, compute = plan(specs, draft)
+    any_alpha = any(spec.alpha for spec in specs)
 
     def apply(blocks: Sequence[Array], strip: Strip) -> Array:
         height = strip.stop - strip.start
         if strip.frames > 1:
             blocks = [_for_batch(block, spec, height, strip.frames) for block, spec in zip(blocks, specs, strict=True)]
-        colours = compute([block[..., : spec.colours] for block, spec in zip(blocks, specs, strict=True)], strip.into)
+        given = [block[..., : spec.colours] for block, spec in zip(blocks, specs, strict=True)] if any_alpha else blocks
+        colours = compute(given, strip.into)
         shape = (height * strip.frames, cols, result.channels)
         if colours.shape == shape:
             return cast(colours, result.dtype)
