@@ -14,6 +14,7 @@ import simplejpeg
 import tifffile
 from helpers import assert_close, assert_same, convert, random_values, read_hwc, run
 from PIL import Image, ImageOps
+from scipy import ndimage
 from skimage import data
 
 import poolconv
@@ -217,3 +218,26 @@ def test_floats_with_the_predictor_for_them(dtype, channels, compression, planes
     options = {"compression": compression, "planarconfig": planes if channels > 1 else None, "metadata": None}
     tifffile.imwrite("a.tif", stored.squeeze(), photometric="minisblack", predictor=3, **options, **layout)
     assert_same(read_hwc("a.tif"), values)
+
+
+@pytest.mark.parametrize("layout", ["hwc", "chw"])
+@pytest.mark.parametrize("dtype", ["uint8", "int16", "uint16"])
+@pytest.mark.parametrize(
+    "word", ["gaussian:12", "gaussian:6x1:border=zero", "dog:6", "laplacian:6", "resize:scale=0.1", "resize:scale=1.1"]
+)
+def test_small_whole_numbers_that_products_widen_piece_by_piece(word, dtype, layout):
+    values = random_values((3, 130, 4400) if layout == "chw" else (130, 4400, 3), dtype)
+    result = poolconv.apply(values, word, layout=layout)
+    assert result.dtype == np.float32
+    assert_close(result, poolconv.apply(values.astype(float), word, layout=layout), values)
+    if word == "gaussian:12":
+        axes = (1, 2) if layout == "chw" else (0, 1)
+        assert_close(result, ndimage.gaussian_filter(values.astype(float), 12, axes=axes), values)
+
+
+def test_a_long_blur_of_small_whole_numbers_with_alpha():
+    values = random_values((200, 1400, 4), "uint8")
+    cover = ndimage.gaussian_filter(values[..., 3:].astype(float), 6, axes=(0, 1))
+    colours = ndimage.gaussian_filter(values[..., :3] * values[..., 3:].astype(float), 6, axes=(0, 1)) / cover
+    result = poolconv.apply(values, "gaussian:6", layout="hwc", alpha="last", white=255)
+    assert_close(result, np.dstack([colours, cover]), values)
