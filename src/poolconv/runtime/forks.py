@@ -20,7 +20,6 @@ _MOST_PROCESSES = 4  # the first feeds all the others, so more would gain little
 _PIPE_BYTES = 1 << 20
 _ROOM = _PIPE_BYTES * 7 // 8  # a pipe's pages are not all full
 _MOST_OWED = 3  # items, by one copy
-_MOST_AHEAD = 16  # items that wait for an earlier one
 
 
 class Forks(ExitStack, Generic[Item, Result]):
@@ -41,7 +40,7 @@ class Forks(ExitStack, Generic[Item, Result]):
             tasks.append(task := _Task(item))
             if not any(copy.takes(task) for copy in self._copies):
                 task.results.append(self._compute(item))
-            while tasks and (tasks[0].results or len(tasks) > _MOST_AHEAD):
+            while tasks and (tasks[0].results or len(tasks) > _MOST_OWED * (len(self._copies) + 1)):
                 yield self._finished(tasks.popleft())
         yield from map(self._finished, tasks)
 

@@ -6,8 +6,8 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from contextvars import ContextVar
-from threading import Lock, Semaphore, Thread, local
+from contextvars import ContextVar, copy_context
+from threading import Lock, Thread, local
 from typing import Any, TypeVar
 
 from poolconv.deferred import np
@@ -80,11 +80,24 @@ def _in_background(work: Callable[[], None]) -> None:
 
 
 def _on_threads(compute: Callable[[Item], Result], items: Iterator[Item], threads: int) -> Iterator[Result]:
-    from queue import SimpleQueue
+    from queue import Empty, SimpleQueue
 
-    room, turn = Semaphore(2 * threads + 1), Lock()
+    room: SimpleQueue[bool] = SimpleQueue()  # a token for each item that may be begun; a Semaphore is much slower
+    turn = Lock()
     finished: SimpleQueue[tuple[int, Any, Exception | None]] = SimpleQueue()
     taken, stopped = 0, False
+    with running(1):  # only one level runs in parallel
+        alone = copy_context()
+
+    def make_room(count: int) -> None:
+        for _ in range(count):
+            room.put(True)
+
+    def has_room() -> bool:
+        try:
+            return room.get_nowait()
+        except Empty:
+            return False
 
     def work_once() -> None:
         nonlocal taken, stopped
@@ -92,17 +105,17 @@ def _on_threads(compute: Callable[[Item], Result], items: Iterator[Item], thread
             with turn:
                 index, taken = taken, taken + 1
                 item = next(items)
-            with running(1):  # only one level runs in parallel
-                finished.put((index, compute(item), None))
+            finished.put((index, alone.copy().run(compute, item), None))
         except Exception as error:
             stopped = True
             # The end of the items travels this way too, without a traceback that would keep the strips' source alive.
             finished.put((index, None, StopIteration() if isinstance(error, StopIteration) else error))
 
     def help_out() -> None:
-        while room.acquire() and not stopped:
+        while room.get() and not stopped:
             work_once()
 
+    make_room(2 * threads + 1)
     for _ in range(threads - 1):
         _in_background(help_out)
     waiting: dict[int, tuple[Any, Exception | None]] = {}
@@ -110,7 +123,7 @@ def _on_threads(compute: Callable[[Item], Result], items: Iterator[Item], thread
     try:
         while True:
             while due not in waiting:
-                if finished.empty() and not stopped and room.acquire(blocking=False):
+                if finished.empty() and not stopped and has_room():
                     work_once()
                 index, *outcome = finished.get()
                 waiting[index] = outcome[0], outcome[1]
@@ -120,8 +133,8 @@ def _on_threads(compute: Callable[[Item], Result], items: Iterator[Item], thread
             if error:
                 raise error
             due += 1
-            room.release()
+            make_room(1)
             yield result
     finally:
         stopped = True
-        room.release(threads)
+        make_room(threads)

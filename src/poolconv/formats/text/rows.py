@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Iterator
 from itertools import chain, islice
 
@@ -24,9 +25,9 @@ _WORTH_A_FORK = 32  # runs, or about 4 MB
 
 
 def read_table(runs: Iterator[Run], dialect: Dialect, head: Head, settings: Settings) -> Table:
-    reader, first = _Reader(dialect, head, settings), list(islice(runs, _WORTH_A_FORK))
-    runs = chain(first, runs)
-    if len(first) < _WORTH_A_FORK or dialect.flagged or head.skipped or any(run.is_cut for run in first):
+    reader = _Reader(dialect, head, settings)
+    runs, is_long = _looked_ahead(runs)
+    if not is_long or dialect.flagged or head.skipped:
         return _read(reader, runs)
     from poolconv.runtime.forks import Forks
 
@@ -35,6 +36,13 @@ def read_table(runs: Iterator[Run], dialect: Dialect, head: Head, settings: Sett
 
     with Forks(parse, worthwhile=True) as forks:
         return _read(reader, (run._replace(parsed=parsed) for run, parsed in forks.map(runs)))
+
+
+def _looked_ahead(runs: Iterator[Run]) -> tuple[Iterator[Run], bool]:
+    """The same runs, and whether they begin with enough whole lines to be worth sharing out."""
+    first = deque(islice(runs, _WORTH_A_FORK))
+    is_long = len(first) == _WORTH_A_FORK and not any(run.is_cut for run in first)
+    return chain((first.popleft() for _ in range(len(first))), runs), is_long
 
 
 def _read(reader: _Reader, runs: Iterator[Run]) -> Table:
