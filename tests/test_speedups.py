@@ -21,6 +21,7 @@ import poolconv
 from poolconv import DataError
 from poolconv.engine import statistics
 from poolconv.formats.jpeg import ahead
+from poolconv.model.blocks import copy_into
 
 
 def detailed(rows, cols):
@@ -241,3 +242,12 @@ def test_a_long_blur_of_small_whole_numbers_with_alpha():
     colours = ndimage.gaussian_filter(values[..., :3] * values[..., 3:].astype(float), 6, axes=(0, 1)) / cover
     result = poolconv.apply(values, "gaussian:6", layout="hwc", alpha="last", white=255)
     assert_close(result, np.dstack([colours, cover]), values)
+
+
+@pytest.mark.parametrize("dtype", ["bool", "uint8", "int16", ">u2", "float32", "float64"])
+@pytest.mark.parametrize("shape", [(300, 501), (300, 512), (20_000, 1), (20_000, 5)])
+def test_cells_with_gaps_are_copied_as_numpy_copies_them(shape, dtype):
+    values = (random_values((*shape, 1), "uint16") % 301).astype(dtype)
+    for step in (2, 3, 4, 8, -2):
+        block = values[::-1, ::step]
+        assert_same(copy_into(np.empty(block.shape, dtype), block), block)

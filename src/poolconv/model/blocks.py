@@ -8,7 +8,7 @@ from typing import Any
 
 from poolconv.deferred import Array, np
 from poolconv.errors import DataError
-from poolconv.model.relayout import copied_by_opencv
+from poolconv.model.relayout import copied_as_words, copied_by_opencv
 from poolconv.model.spec import EXACT_FLOAT64
 
 _FEW_CHANNELS = 4
@@ -35,7 +35,7 @@ def copy_into(target: Array, block: Array) -> Array:
     reorders = not (is_interleaved(target) and is_interleaved(block))
     if reorders and block.itemsize < target.itemsize and is_interleaved(block) and 1 < block.shape[-1] <= _FEW_CHANNELS:
         block = planar(block)  # while its cells are still small
-    if reorders and copied_by_opencv(target, block):
+    if reorders and (copied_as_words(target, block) or copied_by_opencv(target, block)):
         return target
     if reorders and block.shape[-1] <= _FEW_CHANNELS:
         for channel in range(block.shape[-1]):

@@ -1,9 +1,9 @@
-"""Copies that change the memory order: flips, transpositions, and channels to or from planes. OpenCV's are several
-times faster than NumPy's, which go cell by cell."""
+"""Copies that change the memory order: flips, transpositions, strides, and channels to or from planes. These are
+several times faster than NumPy's plain ones, which go cell by cell."""
 
 from __future__ import annotations
 
-from poolconv.deferred import Array, cv2, opencv_is_loaded
+from poolconv.deferred import Array, cv2, np, opencv_is_loaded
 
 _WORTH_A_CALL = 1 << 14  # cells
 _ANY_TYPE_OF_SIZE = {1: "u1", 2: "u2", 4: "f4", 8: "f8"}
@@ -21,6 +21,20 @@ def copied_by_opencv(target: Array, block: Array) -> bool:
         cv2.split(block, _planes(target))
         return True
     return False
+
+
+def copied_as_words(target: Array, block: Array) -> bool:
+    """Likewise for one channel with small gaps between its cells, as a stride leaves. Each cell and its gap are read as
+    one integer and narrowed, which NumPy does many at a time."""
+    size, pitch = block.itemsize, block.strides[-2]
+    suitable = block.shape == target.shape and block.dtype == target.dtype and block.shape[2:] == (1,)
+    if not (suitable and pitch in (2, 4, 8) and pitch > size == target.strides[1] and block.size >= _WORTH_A_CALL):
+        return False
+    rows, cols, _ = block.shape
+    cells = np.lib.stride_tricks.as_strided(block, (rows, cols - 1, pitch // size), (block.strides[0], pitch, size))
+    target[:, :-1].view(f"<u{size}")[...] = cells.view(f"<u{pitch}")
+    target[:, -1] = block[:, -1]  # whose gap may lie beyond the array
+    return True
 
 
 def _into_picture(target: Array, block: Array) -> bool:

@@ -15,7 +15,7 @@ from poolconv.engine.loops.kernels import added_up, opencv_term, side_border
 from poolconv.engine.loops.sliding import LONGEST_CHAIN, runs_under, slide_block, slide_extreme
 from poolconv.engine.ops import Strip
 from poolconv.engine.window import Fit
-from poolconv.model.blocks import cast, place_for, valid_part
+from poolconv.model.blocks import cast, copy_into, place_for, valid_part
 from poolconv.model.spec import Spec
 
 
@@ -98,6 +98,8 @@ class Total(Loop):
         if not self.linear_mean:
             return total
         out = place_for(strip.into, total, self.result.dtype)
+        if out is not None and total.strides[1] > out.strides[1]:  # dividing cells with gaps would be slower
+            total = copy_into(out, total)
         if out is None and self.fit.area > 1 and self.fit.dense:  # else it is the input, or a view with gaps
             out = total
         counts = self._counts if self.asked.pads else None
