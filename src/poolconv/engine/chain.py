@@ -27,7 +27,7 @@ class Chain:
         self.links = links
         self.last_readers = {each: place for place, link in enumerate(links) for each in link.inputs}
         self.in_target = self._made_in_target()
-        self.level = len({link.spec.rows for link in links}) == 1 and all(
+        self.keeps_rows = len({link.spec.rows for link in links}) == 1 and all(
             link.make.needs is same_rows for link in links if isinstance(link.make, RowOp)
         )
 
@@ -66,7 +66,7 @@ class Chain:
     def _tasks(self, start: int, stop: int) -> list[list[tuple[Run, list[Run]]]]:
         """For each link, the runs that it must make, each with the rows that it needs of each input."""
         links = self.links
-        if self.level:  # every link needs just these rows
+        if self.keeps_rows:  # every link needs just these rows
             return [[((start, stop), [(start, stop)] * len(link.inputs))] for link in links]
         wanted: list[list[Run]] = [[] for _ in links]
         wanted[-1].append((start, stop))

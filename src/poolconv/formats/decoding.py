@@ -79,12 +79,6 @@ def byte_reader(file: BinaryIO, kind: str) -> Callable[[int, int], Array]:
     return read
 
 
-def whole(file: BinaryIO) -> memoryview:
-    """A file's bytes. NumPy asks for huge pages, which a large file fills in half the time."""
-    data = np.empty(size_of(file), np.uint8).data
-    return data[: file.readinto(data)]  # type: ignore[attr-defined]
-
-
 def size_of(file: BinaryIO) -> int:
     position = file.tell()
     size = file.seek(0, io.SEEK_END)

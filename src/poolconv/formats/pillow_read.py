@@ -40,6 +40,7 @@ def read(file: BinaryIO, settings: Settings) -> Grid:
     kind, plugin = name.upper(), _PLUGINS[name]
     with decoding(kind), _any_size:
         file.seek(0)
+        # The plugin's class says what is wrong with a file, where Image.open would only fail to identify it.
         image: Any = getattr(import_module(f"PIL.{plugin}ImagePlugin"), f"{plugin}ImageFile")(file)
         check_cells(image.width * image.height, settings.max_cells, "it")
         count, alpha, icc = getattr(image, "n_frames", 1), image.has_transparency_data, image.info.get("icc_profile")

@@ -11,7 +11,7 @@ import imagecodecs
 
 from poolconv.deferred import Array, np
 from poolconv.errors import DataError, counted
-from poolconv.formats.decoding import decoding, whole
+from poolconv.formats.decoding import byte_reader, decoding, size_of
 from poolconv.formats.picture.exif import exif_orientation
 from poolconv.formats.picture.frames import picture_spec, upright
 from poolconv.formats.picture.palettes import filled_palette, index_spec, palette_grid
@@ -57,7 +57,7 @@ class _Coding(NamedTuple):
 
 
 def read(file: BinaryIO, settings: Settings) -> Grid:
-    data = whole(file)
+    data = byte_reader(file, "PNG")(0, size_of(file)).data  # into NumPy's huge pages, which fill faster
     if len(data) >= 24:
         cols, rows = struct.unpack_from(">II", data, 16)
         check_cells(rows * cols, settings.max_cells, "it")
