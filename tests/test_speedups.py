@@ -2,8 +2,10 @@
 
 import gzip
 import json
+import struct
 import subprocess
 import sys
+import zlib
 from pathlib import Path
 from unittest import mock
 
@@ -21,6 +23,7 @@ import poolconv
 from poolconv import DataError
 from poolconv.engine import statistics
 from poolconv.formats.jpeg import ahead
+from poolconv.formats.png.chunks import END, SIGNATURE, chunk
 from poolconv.model.blocks import copy_into
 
 
@@ -251,3 +254,17 @@ def test_cells_with_gaps_are_copied_as_numpy_copies_them(shape, dtype):
     for step in (2, 3, 4, 8, -2):
         block = values[::-1, ::step]
         assert_same(copy_into(np.empty(block.shape, dtype), block), block)
+
+
+def test_a_small_png_with_pixels_to_spare_is_left_to_libpng():
+    def save(stream):
+        header = struct.pack(">IIBB3x", 2, 1, 8, 0)
+        Path("a.png").write_bytes(SIGNATURE + chunk(b"IHDR", header) + chunk(b"IDAT", stream) + END)
+
+    for spare in (0, 3, 1000):
+        save(zlib.compress(b"\1\5\2" + bytes(spare)))
+        assert poolconv.read("a.png").tolist() == [[5, 7]]
+    for stream in (zlib.compress(b"\1\5"), b"\x78\x01\xff\xff"):
+        save(stream)
+        with pytest.raises(DataError, match="damaged"):
+            poolconv.read("a.png")

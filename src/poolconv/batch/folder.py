@@ -18,13 +18,21 @@ from poolconv.formats.sidecars.names import may_hold_sidecars
 from poolconv.formats.sidecars.replace import Permission, draft_all
 from poolconv.formats.sidecars.write import Sidecars
 from poolconv.job import Job
-from poolconv.runtime.files import Identity, check_target, discard, identity, is_stream, place_of, publish
+from poolconv.runtime.files import Identity, check_target, discard, folded, identity, is_stream, place_of, publish
 
 DRAFT_PREFIX = ".poolconv-batch-"
 
 
 def _name_of(owner: Input | str) -> str:
     return owner if isinstance(owner, str) else owner.path
+
+
+def _is_empty(folder: str) -> bool:
+    try:
+        with os.scandir(folder) as entries:
+            return not any(entries)
+    except (OSError, ValueError) as error:
+        return isinstance(error, FileNotFoundError)
 
 
 class Folder:
@@ -70,23 +78,28 @@ class Folder:
         owners: dict[str, Input | str] = {self._place(self.journal.path): "the resume state"}
         if report:
             owners[self._place(report)] = "the report"
+        is_empty = cache(_is_empty)  # which spares many small files a look for each
         for item in items:
             source, target = item.path, self.task(item).target
             assert target
-            extension = extension_of(target)
-            if os.path.isdir(source):
+            extension, folder = extension_of(target), os.path.dirname(target)
+            if extension_of(source) not in EXTENSIONS and os.path.isdir(source):
                 continue
             if extension in EXTENSIONS and not EXTENSIONS[extension].writer:
                 raise DataError(
                     f"{source}: poolconv reads {extension} but does not write it", "pick a format with --to"
                 )
-            if (owner := owners.setdefault(self._place(target), item)) is not item:
+            place = (
+                folded(self.real_folder(folder), os.path.basename(target)) if is_empty(folder) else self._place(target)
+            )
+            if (owner := owners.setdefault(place, item)) is not item:
                 raise DataError(
                     f"{_name_of(owner)} and {source} would both be written to {target}",
                     "names that differ only in letter case count as one; rename a file, or run them apart with --glob",
                 )
-            self._check_free(target, protected)
-            self.folders.add(os.path.dirname(target))
+            if not is_empty(folder):
+                self._check_free(target, protected)
+            self.folders.add(folder)
         for folder in self.folders:
             while len(folder) > len(self.inside):
                 if owner := owners.get(self._place(folder), ""):

@@ -11,7 +11,7 @@ from typing import Any, Protocol
 from poolconv.batch.work import Outcome, Task
 from poolconv.errors import DataError
 
-_CHUNK_BYTES = 1 << 18
+_CHUNK_BYTES = 1 << 19
 _CHUNK_FILES = 64
 
 

@@ -76,18 +76,21 @@ Admission = Callable[[Grid], AbstractContextManager[Any]]
 
 
 def run_tasks(work: Work, tasks: Sequence[Task], admit: Admission = lambda _: running(1)) -> list[Outcome]:
-    """Small inputs wait, open, until the rest of their group is, and are then computed together."""
+    """Small inputs wait, open, until the rest of their group is, and are then computed together. They go on in step,
+    since the same code many times in a row runs faster than different code by turns."""
     outcomes: list[Outcome] = []
     for start in range(0, len(tasks), _OPEN_AT_ONCE):
         runs = [_Run(work, task, admit) for task in tasks[start : start + _OPEN_AT_ONCE]]
         waiting = {run: source for run in runs if (source := run.go_on(None))}
-        began = time.perf_counter()
         with running(1):
+            began = time.perf_counter()
             results = computed_together(work.job, list(waiting.values()))
-        seconds = time.perf_counter() - began
-        for run, result in zip(waiting, results, strict=True):
-            run.seconds += seconds / len(waiting)
-            run.go_on(result)
+            seconds = time.perf_counter() - began
+            for run in waiting:
+                run.seconds += seconds / len(waiting)
+            paused = [run for run, result in zip(waiting, results, strict=True) if run.go_on(result)]
+            while paused:
+                paused = [run for run in paused if run.go_on(None)]
         outcomes += [run.outcome._replace(seconds=run.seconds) for run in runs]
     return outcomes
 
@@ -100,7 +103,7 @@ class _Run:
         self.task, self.steps = task, _steps(work, task, admit)
 
     def go_on(self, result: Grid | None) -> Grid | None:
-        """Runs to its end, or until it waits for the result of the input that it returns."""
+        """Runs to its end, or else to its next pause, where it returns its input."""
         began, task = time.perf_counter(), self.task
         try:
             return self.steps.send(result)
@@ -121,7 +124,9 @@ def _steps(work: Work, task: Task, admit: Admission) -> Generator[Grid, Grid | N
     with ExitStack() as unless_done:
         with work.job.open(source) as given, ExitStack() as turn:
             result = (yield given.source) if may_go_together(given) and not work.inspection else None
-            turn.enter_context(admit(result := result or work.job.result(given)))
+            pause = [given.source] if result else []
+            if not result:
+                turn.enter_context(admit(result := work.job.result(given)))
             shape = result_shape(result, result.spec, work.job.settings.layout)
             finding = Finding()
             if work.inspection:
@@ -139,8 +144,12 @@ def _steps(work: Work, task: Task, admit: Admission) -> Generator[Grid, Grid | N
             draft = temporary_beside(target, work.draft_prefix) if replaced else temporary_in(folder, work.draft_prefix)
             unless_done.callback(discard, draft)  # closing the input may yet show that it changed
             result, sidecars = split_off(result, task.target, extension)
+            yield from pause
             with drafting(draft, replaced, task.target) as file:
+                yield from pause
                 notes = [*work.job.save(result, file, extension), *sidecars.notes]
+                yield from pause
+            yield from pause
         unless_done.pop_all()
     return done._replace(draft=draft, sidecars=sidecars, written=extension, notes=notes)
 

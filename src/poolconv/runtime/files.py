@@ -37,14 +37,19 @@ def is_stream(path: str) -> bool:
 
 def place_of(path: str, real_folder: Callable[[str], str] = os.path.realpath) -> str:
     """The same for any two outputs that some file system would take for one."""
-    from unicodedata import normalize
-
     if number := _descriptor(path):
         if not identity(int(number)):  # standard output and error may well share a pipe or a terminal
             return number
         path = f"/dev/fd/{number}"
     folder, name = os.path.split(_followed(path.rstrip(os.sep) or path))
-    return normalize("NFD", os.path.join(real_folder(folder), name)).casefold()
+    return folded(real_folder(folder), name)
+
+
+def folded(real_folder: str, name: str) -> str:
+    """The place of a name that is no link."""
+    from unicodedata import normalize
+
+    return normalize("NFD", os.path.join(real_folder, name)).casefold()
 
 
 def check_apart(outputs: Mapping[str, str | None]) -> None:

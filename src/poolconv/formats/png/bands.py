@@ -6,20 +6,30 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from threading import Event
 
 import imagecodecs
 from isal import isal_zlib
-from zlib_ng import zlib_ng
 
 from poolconv.deferred import Array, np
-from poolconv.formats.png.chunks import SIGNATURE, SUB_FILTER, ZLIB_HEADER, chunk, ending, joined_adler
+from poolconv.formats.png.chunks import (
+    SIGNATURE,
+    STREAM_START,
+    SUB_FILTER,
+    ZLIB_HEADER,
+    chunk,
+    ending,
+    joined_adler,
+    stream_end,
+)
 from poolconv.model.spec import Spec
 from poolconv.runtime.threads import in_order
 
 _BAND_BYTES = 1 << 20
 WORTH_IT = 1 << 16  # cells
 _FEED_BYTES = 1 << 16
+_LONGEST_BLOCK = 0xFFFF
 
 
 def decode(header: bytes, stream: Sequence[memoryview], spec: Spec) -> Array:
@@ -42,7 +52,7 @@ def decode(header: bytes, stream: Sequence[memoryview], spec: Spec) -> Array:
         try:
             # All that can be is done before waiting for the row above: zeros stand in for it, and pages are touched.
             head = SIGNATURE + chunk(b"IHDR", header[:4] + struct.pack(">I", bottom - first) + header[8:])
-            head += chunk(b"IDAT", ZLIB_HEADER)
+            head += STREAM_START
             lead = _stored(bytes(line * (top - first)))
             picture = bytearray().join([head, lead, _stored(band), ending(0)])
             checksum = isal_zlib.adler32(band)
@@ -64,9 +74,27 @@ def decode(header: bytes, stream: Sequence[memoryview], spec: Spec) -> Array:
     return values
 
 
+def uncompressed(stream: bytes, most: int) -> memoryview:
+    """A small picture's zlib stream with its bytes stored as they are, since ISA-L inflates twice as fast as libpng.
+    One that is damaged or longer is left for libpng to judge."""
+    inflater = isal_zlib.decompressobj()
+    with suppress(isal_zlib.error):  # type: ignore[arg-type]
+        lines = inflater.decompress(stream, most)
+        if inflater.eof:
+            stream = b"".join([ZLIB_HEADER, *_blocks(lines), stream_end(isal_zlib.adler32(lines))])
+    return memoryview(stream)
+
+
+def _blocks(lines: bytes) -> Iterator[bytes | memoryview]:
+    """Deflate's stored blocks, each after its length."""
+    for start in range(0, len(lines), _LONGEST_BLOCK):
+        block = memoryview(lines)[start : start + _LONGEST_BLOCK]
+        yield struct.pack("<xHH", len(block), _LONGEST_BLOCK - len(block))
+        yield block
+
+
 def _stored(lines: bytes) -> bytes:
-    compressor = zlib_ng.compressobj(0, wbits=-15)
-    return chunk(b"IDAT", compressor.compress(lines) + compressor.flush(zlib_ng.Z_SYNC_FLUSH))
+    return chunk(b"IDAT", b"".join(_blocks(lines)))
 
 
 def _inflated(stream: Sequence[memoryview], size: int) -> Iterator[bytes]:

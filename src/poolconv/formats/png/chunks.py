@@ -23,9 +23,17 @@ def chunk(kind: bytes, body: bytes | memoryview) -> bytes:
     return b"".join([struct.pack(">I", len(body)), kind, body, struct.pack(">I", checksum)])
 
 
-def ending(checksum: int) -> bytes:
+END = chunk(b"IEND", b"")
+STREAM_START = chunk(b"IDAT", ZLIB_HEADER)
+
+
+def stream_end(checksum: int) -> bytes:
     """What follows pixels that were compressed in pieces, each flushed to a byte boundary."""
-    return chunk(b"IDAT", _EMPTY_LAST_BLOCK + struct.pack(">I", checksum)) + chunk(b"IEND", b"")
+    return _EMPTY_LAST_BLOCK + checksum.to_bytes(4)
+
+
+def ending(checksum: int) -> bytes:
+    return chunk(b"IDAT", stream_end(checksum)) + END
 
 
 def joined_adler(first: int, second: int, second_length: int) -> int:

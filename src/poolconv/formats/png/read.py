@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Sequence
-from functools import partial
+from functools import lru_cache, partial
 from typing import BinaryIO
 
 import imagecodecs
@@ -16,7 +16,7 @@ from poolconv.formats.picture.exif import exif_orientation
 from poolconv.formats.picture.frames import picture_spec, upright
 from poolconv.formats.picture.palettes import filled_palette, index_spec, palette_grid
 from poolconv.formats.png import bands
-from poolconv.formats.png.chunks import SIGNATURE, Chunk, chunk, chunks_of
+from poolconv.formats.png.chunks import END, SIGNATURE, Chunk, chunk, chunks_of
 from poolconv.formats.png.tags import read_meta
 from poolconv.model.grid import Grid
 from poolconv.model.metadata import Meta, Palette, Timing
@@ -50,7 +50,9 @@ class _Coding(NamedTuple):
             with decoding("PNG"):
                 return bands.decode(header, stream, spec)
         parts = [SIGNATURE, chunk(b"IHDR", header), chunk(b"tRNS", self.clear) if self.clear else b""]
-        parts += [*(chunk(b"IDAT", body) for body in stream), chunk(b"IEND", b"")]
+        if spec.cells < bands.WORTH_IT:
+            stream = [bands.uncompressed(b"".join(stream), 4 * spec.rows * spec.row_bytes)]
+        parts += [*(chunk(b"IDAT", body) for body in stream), END]
         with decoding("PNG", "imagecodecs"):
             values = imagecodecs.png_decode(b"".join(parts)).reshape(spec.shape)
         return values >> 8 - self.bits if indexed else values
@@ -64,19 +66,27 @@ def read(file: BinaryIO, settings: Settings) -> Grid:
     chunks = chunks_of(data)
     bodies = {each.kind: bytes(each.body()) for each in reversed(chunks) if each.kind not in _PIXELS}
     with decoding("PNG"):
-        cols, rows, bits, colour_type, methods = struct.unpack(">IIBB3s", bodies[b"IHDR"])
-        if bits not in (8, 16) and not (bits in (1, 2, 4) and colour_type in (_GREY, _PALETTE)):
-            raise ValueError(f"its samples have {bits} bits")
-        clear = bodies.get(b"tRNS", b"") if colour_type in (_GREY, _RGB) else b""
-        coding = _Coding(bits, colour_type, methods, clear)
-        meta, icc = read_meta(bodies)
-        meta, spec = meta.with_origin(one_bit=bits == 1), coding.spec(rows, cols)._replace(icc=icc)
-        palette = _palette(bodies, bits) if colour_type == _PALETTE else None
+        coding, spec, meta = _described(*bodies.items())
+        palette = _palette(bodies, coding.bits) if coding.colour_type == _PALETTE else None
         if b"acTL" in bodies:
             return _animation(chunks, bodies[b"acTL"], coding, palette, spec, meta, settings)
-    load = partial(coding.decode, rows, cols, [each for each in chunks if each.kind == b"IDAT"])
-    frames = [upright(index_spec(spec.shape, bits, icc) if palette else spec, load, exif_orientation(meta.exif))]
+    load = partial(coding.decode, spec.rows, spec.cols, [each for each in chunks if each.kind == b"IDAT"])
+    stored = index_spec(spec.shape, coding.bits, spec.icc) if palette else spec
+    frames = [upright(stored, load, exif_orientation(meta.exif))]
     return palette_grid(frames, palette, meta, settings) if palette else Grid(frames, meta)
+
+
+@lru_cache(1)  # the files in a folder mostly differ in their pixels alone
+def _described(*chunks: tuple[bytes, bytes]) -> tuple[_Coding, Spec, Meta]:
+    """From the kind and body of each chunk that holds no pixels."""
+    bodies = dict(chunks)
+    cols, rows, bits, colour_type, methods = struct.unpack(">IIBB3s", bodies[b"IHDR"])
+    if bits not in (8, 16) and not (bits in (1, 2, 4) and colour_type in (_GREY, _PALETTE)):
+        raise ValueError(f"its samples have {bits} bits")
+    clear = bodies.get(b"tRNS", b"") if colour_type in (_GREY, _RGB) else b""
+    coding = _Coding(bits, colour_type, methods, clear)
+    meta, icc = read_meta(bodies)
+    return coding, coding.spec(rows, cols)._replace(icc=icc), meta.with_origin(one_bit=bits == 1)
 
 
 def _palette(bodies: dict[bytes, bytes], bits: int) -> Palette:

@@ -13,7 +13,7 @@ from poolconv.deferred import Array, np
 from poolconv.formats.picture.bits import packed_bits, with_default_depth
 from poolconv.formats.picture.levels import Levels, check_colours
 from poolconv.formats.picture.palettes import as_shown, storable
-from poolconv.formats.png.chunks import PAETH_FILTER, SIGNATURE, SUB_FILTER, ZLIB_HEADER, chunk, ending, joined_adler
+from poolconv.formats.png.chunks import PAETH_FILTER, SIGNATURE, STREAM_START, SUB_FILTER, chunk, ending, joined_adler
 from poolconv.formats.png.tags import meta_chunks
 from poolconv.formats.saving import Output
 from poolconv.model.frames import Frame
@@ -71,7 +71,7 @@ def _write_pixels(
         lines = lines_of(block)
         return chunk(b"IDAT", _deflated(lines, output.settings.compression)), isal_zlib.adler32(lines.data), lines.size
 
-    lead += chunk(b"IDAT", ZLIB_HEADER)
+    lead += STREAM_START
     checksum = 1
     frame = frame._replace(row_cost=max(frame.row_cost, _FILTER_ROOM * row_bytes))
     height = max(strip_height(frame), min(_SMALLEST_PIECE // row_bytes, 4 * strip_height(frame)))
