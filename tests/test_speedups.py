@@ -268,3 +268,17 @@ def test_a_small_png_with_pixels_to_spare_is_left_to_libpng():
         save(stream)
         with pytest.raises(DataError, match="damaged"):
             poolconv.read("a.png")
+
+
+def test_the_decoder_sets_out_before_numpy_is_whole():
+    save_jpeg(detailed(1201, 1609))
+    script = """
+import sys
+from poolconv.cli import head_start
+head_start.begin_decoding("a.jpg")
+from poolconv.formats.jpeg.ahead import _guesses
+_guesses[0].join()
+print(_guesses[0].pixels.shape, *[name for name in sys.modules if name in ("simplejpeg", "numpy.lib")])
+"""
+    printed = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
+    assert printed == "(1201, 1609, 3) simplejpeg numpy.lib\n"

@@ -48,9 +48,18 @@ def _give_back(spare: weakref.ref[deque[Array]], memory: Array) -> None:
         kept.append(memory)
 
 
+def huge_pages(size: int) -> mmap.mmap:
+    """Memory in huge pages where the system has them, since it then has to hand out 500 times fewer."""
+    if sys.platform != "linux":
+        return mmap.mmap(-1, size)
+    pages = mmap.mmap(-1, size + -size % _HUGE_PAGE, mmap.MAP_PRIVATE)
+    with suppress(OSError):
+        pages.madvise(mmap.MADV_HUGEPAGE)
+    return pages
+
+
 class Growing:
-    """Bytes that are only added to, as in a bytearray. On Linux, many of them move to huge pages, of which the system
-    has to hand out 500 times fewer."""
+    """Bytes that are only added to, as in a bytearray. On Linux, many of them move to huge pages."""
 
     def __init__(self) -> None:
         self._room: bytearray | mmap.mmap = bytearray()
@@ -66,9 +75,7 @@ class Growing:
         if isinstance(self._room, mmap.mmap):
             self._room.resize(size)  # which copies nothing
         else:
-            pages = mmap.mmap(-1, size, mmap.MAP_PRIVATE)
-            with suppress(OSError):
-                pages.madvise(mmap.MADV_HUGEPAGE)
+            pages = huge_pages(size)
             pages.write(self._room)
             self._room = pages
 

@@ -13,8 +13,10 @@ import simplejpeg
 
 from poolconv.deferred import Array
 from poolconv.formats.jpeg.shrinking import shrunk_size
+from poolconv.runtime.memory import huge_pages
 
 _MOST_PIXELS = 100_000_000  # a wrong guess must not cost much memory
+_DECODED_AS = {"YCbCr": ("RGB", 3), "Gray": ("GRAY", 1)}
 
 Size = tuple[int, int]  # in rows and columns, or (0, 0) for the picture's own
 
@@ -25,6 +27,7 @@ def decode(data: bytes, colours: str, size: Size) -> Array:
         guess.join()
         if guess.pixels is not None:
             return guess.pixels
+        del guess  # and its memory
     return _decode_now(data, colours, size)
 
 
@@ -35,25 +38,27 @@ def begin(path: str, thumbnail: int | None = None) -> None:
         rows, cols, coding, _ = simplejpeg.decode_jpeg_header(data)
         factor, size = shrunk_size(rows, cols, max(rows, cols) / thumbnail if thumbnail else 1)
         if size[0] * size[1] <= _MOST_PIXELS:
-            guess = _Guess(data, {"YCbCr": "RGB", "Gray": "GRAY"}[coding], size if factor > 1 else (0, 0))
+            colours, channels = _DECODED_AS[coding]
+            # NumPy takes huge pages by itself only once its import has ended.
+            guess = _Guess((data, colours, size if factor > 1 else (0, 0)), huge_pages(size[0] * size[1] * channels))
             guess.start()
             _guesses[:] = [guess]
 
 
-def _decode_now(data: bytes, colours: str, size: Size) -> Array:
-    return simplejpeg.decode_jpeg(data, colours, min_height=size[0], min_width=size[1])
+def _decode_now(data: bytes, colours: str, size: Size, into: object = None) -> Array:
+    return simplejpeg.decode_jpeg(data, colours, min_height=size[0], min_width=size[1], buffer=into)
 
 
 class _Guess(Thread):
     pixels: Array | None = None
 
-    def __init__(self, data: bytes, colours: str, size: Size) -> None:
+    def __init__(self, asked: tuple[bytes, str, Size], memory: object) -> None:
         super().__init__(daemon=True)
-        self.asked = data, colours, size
+        self.asked, self.memory = asked, memory
 
     def run(self) -> None:
         with suppress(ValueError, MemoryError):
-            self.pixels = _decode_now(*self.asked)
+            self.pixels = _decode_now(*self.asked, self.memory)
 
 
 _guesses: list[_Guess] = []
