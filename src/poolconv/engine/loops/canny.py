@@ -37,14 +37,23 @@ class Ridges(Loop):
             return values[1 + row : 1 + row + rows, 1 + col : 1 + col + cols]
 
         # Of two cells that tie within rounding the first wins, so that a clean step gives one straight line.
-        margin = 1 + 64 * np.finfo(block.dtype).eps
-        lower, upper = at(strength) / margin, at(strength) * margin
+        lower = strength / (1 + 64 * np.finfo(block.dtype).eps)
 
         def peaks(row: int, col: int) -> Array:
-            return (lower > at(strength, -row, -col)) & (upper >= at(strength, row, col))
+            """The cells that rise above the one before them, where the one after does not rise further."""
+            rises = np.empty(strength.shape, bool)
+            later, earlier = (np.s_[_shifted(sign * row), _shifted(sign * col)] for sign in (1, -1))
+            np.greater(lower[later], strength[earlier], out=rises[later])
+            return at(rises) > at(rises, row, col)
 
-        x, y = np.abs(at(across)), np.abs(at(down))
-        level, upright = y <= x * _TAN_22_5, x < y * _TAN_22_5
-        falling = (at(across) > 0) == (at(down) > 0)
-        diagonal = ~(level | upright) & ((falling & peaks(1, 1)) | (~falling & peaks(1, -1)))
+        slope = at(down) / at(across)
+        falling = slope > 0
+        steepness = np.abs(slope, out=slope)
+        level, upright = steepness <= _TAN_22_5, steepness > 1 / _TAN_22_5
+        diagonal = ((falling & peaks(1, 1)) | (peaks(1, -1) > falling)) > (level | upright)
         return at(strength) * ((level & peaks(0, 1)) | (upright & peaks(1, 0)) | diagonal)
+
+
+def _shifted(offset: int) -> slice:
+    """The cells of an axis that have another so many places before them."""
+    return slice(offset, None) if offset >= 0 else slice(offset)

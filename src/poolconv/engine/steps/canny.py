@@ -81,17 +81,18 @@ class _Strip(NamedTuple):
 
 def _linked(ridges: Frame, weak: float, strong: float) -> Array:
     """Each strip marks the regions that are strong within it. The others wait to learn what they join at the seams."""
-    marks = np.zeros(ridges.spec.shape[:2], np.uint8)
+    marks = np.empty(ridges.spec.shape[:2], np.uint8)
 
     def label(block: Array, start: int) -> _Strip:
         strength, own = block[..., 0], marks[start : start + len(block)]
         candidates = strength > weak
         count, labels = cv2.connectedComponents(candidates.view(np.uint8), connectivity=8)
         cells = np.flatnonzero(candidates)
-        regions: Array = np.take(labels, cells)
+        regions: Array = np.take(labels, cells).astype(np.intp)
         is_strong = np.zeros(count, bool)
-        is_strong[regions[strength.reshape(-1).take(cells) > strong]] = True
+        is_strong[regions.compress(strength.take(cells) > strong)] = True
         kept = is_strong.take(regions)
+        own[...] = 0
         own.reshape(-1)[cells] = kept
         if ridges.spec.gaps and has_missing(block):
             own[np.isnan(strength)] = _MISSING

@@ -11,7 +11,7 @@ from poolconv.formats.decoding import cut_short
 from poolconv.records import NamedTuple
 
 SIGNATURE = b"\x89PNG\r\n\x1a\n"
-SUB_FILTER, PAETH_FILTER = 1, 4
+SUB_FILTER, UP_FILTER, PAETH_FILTER = 1, 2, 4
 ZLIB_HEADER = b"\x78\x01"
 _EMPTY_LAST_BLOCK = b"\x03\x00"
 _ADLER_BASE = 65521

@@ -13,7 +13,16 @@ from poolconv.deferred import Array, np
 from poolconv.formats.picture.bits import packed_bits, with_default_depth
 from poolconv.formats.picture.levels import Levels, check_colours
 from poolconv.formats.picture.palettes import as_shown, storable
-from poolconv.formats.png.chunks import PAETH_FILTER, SIGNATURE, STREAM_START, SUB_FILTER, chunk, ending, joined_adler
+from poolconv.formats.png.chunks import (
+    PAETH_FILTER,
+    SIGNATURE,
+    STREAM_START,
+    SUB_FILTER,
+    UP_FILTER,
+    chunk,
+    ending,
+    joined_adler,
+)
 from poolconv.formats.png.tags import meta_chunks
 from poolconv.formats.saving import Output
 from poolconv.model.frames import Frame
@@ -45,7 +54,7 @@ def write(grid: Grid, output: Output) -> None:
         pixels = levels.pixels(block, spec).astype(levels.dtype.newbyteorder(">"), copy=False)
         if levels.bits == 1:
             return _unfiltered(pixels, 1)
-        return _filtered(pixels.reshape(len(pixels), -1).view(np.uint8), pixel_bytes)
+        return _filtered(pixels.reshape(len(pixels), -1).view(np.uint8), pixel_bytes, spec.look == "two-level")
 
     lead = _header(spec, levels.bits, _COLOUR_TYPES[channels]) + meta_chunks(grid, spec.colours, output)
     _write_pixels(frame, lead, lines, spec.cols * pixel_bytes, output)
@@ -87,23 +96,30 @@ def _unfiltered(samples: Array, bits: int) -> Array:
     return np.ascontiguousarray(np.insert(rows if bits == 8 else packed_bits(rows, bits), 0, 0, axis=1))
 
 
-def _filtered(rows: Array, step: int) -> Array:
-    """Paeth's filter, but for the first row, which must not depend on the strip above."""
+def _filtered(rows: Array, step: int, two_level: bool) -> Array:
+    """Paeth's filter or, for black and white, the plain difference from above, which packs as well. The first row must
+    not depend on the strip above."""
     lines = np.empty((len(rows), rows.shape[1] + 1), np.uint8)
-    lines[:, 0], lines[0, 0] = PAETH_FILTER, SUB_FILTER
+    lines[:, 0], lines[0, 0] = UP_FILTER if two_level else PAETH_FILTER, SUB_FILTER
     lines[0, 1 : 1 + step] = rows[0, :step]
     np.subtract(rows[0, step:], rows[0, :-step], out=lines[0, 1 + step :])
-    np.subtract(rows[1:, :step], rows[:-1, :step], out=lines[1:, 1 : 1 + step])
-    left, above, corner = rows[1:, :-step], rows[:-1, step:], rows[:-1, :-step]
-    # The specification's choice of the nearest neighbour, rearranged to stay within bytes: with the corner held
-    # between the other two, the prediction is whichever of them is at least twice as far from it as the other is.
+    from_above = rows.shape[1] if two_level else step
+    np.subtract(rows[1:, :from_above], rows[:-1, :from_above], out=lines[1:, 1 : 1 + from_above])
+    if not two_level:
+        predicted = _paeth(rows[1:, :-step], rows[:-1, step:], rows[:-1, :-step])
+        np.subtract(rows[1:, step:], predicted, out=lines[1:, 1 + step :])
+    return lines
+
+
+def _paeth(left: Array, above: Array, corner: Array) -> Array:
+    """The specification's choice of the nearest neighbour, rearranged to stay within bytes: with the corner held
+    between the other two, the prediction is whichever of them is at least twice as far from it as the other is."""
     low, high = np.minimum(left, above), np.maximum(left, above)
     corner = np.minimum(np.maximum(corner, low), high)
     to_low, to_high = corner - low, high - corner
     corner += to_high * (to_high >> 1 >= to_low).view(np.uint8)
     corner -= to_low * (to_low >> 1 >= to_high).view(np.uint8)
-    np.subtract(rows[1:, step:], corner, out=lines[1:, 1 + step :])
-    return lines
+    return corner
 
 
 def _deflated(lines: Array, level: int | None) -> bytes:
