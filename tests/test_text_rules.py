@@ -10,13 +10,14 @@ from unittest import mock
 import numpy as np
 import pytest
 from helpers import assert_same, read_text
-from hypothesis import example, given
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
 import poolconv
 from poolconv import DataError
 from poolconv.formats.opening import open_grid
+from poolconv.formats.text import aligned
 from poolconv.settings import Settings
 
 SEPARATORS = st.sampled_from([" ", "   ", "\t", ",", ";", ", "])
@@ -150,6 +151,32 @@ def test_the_quick_parser_agrees_with_the_plain_one(rows, separator, padding, ar
         expected = spelled(outcome(text, **options))
     with reader(WORTH_A_QUICK_PARSER=0):
         assert spelled(outcome(text, **options)) == expected
+
+
+FIXED = st.sampled_from(["{:4.0f}", "{:03.0f}", "{:9.3f}", "{:15.7E}", "{:21.14e}", "{:17.12f}", "{:17.0f}", "{:7.0e}"])
+SIZES = st.sampled_from([1e-30, 1e-12, 1e-3, 1, 99, 1e14, 1e16, 1e25])
+JOINS = st.sampled_from([("", None), (" ", None), (",", ","), ("\t", "\t")])
+
+
+@settings(max_examples=600)
+@given(FIXED, SIZES, JOINS, st.integers(0, 99), st.integers(0, 999), st.text(" -+.,eED/:05\t\né", max_size=1))
+def test_aligned_numbers_are_what_float_makes_of_them(form, size, joins, seed, place, typo):
+    (joint, separator), values = joins, np.random.default_rng(seed).uniform(-1, 1, (3, 4)) * size
+    text = "".join(joint.join(map(form.format, row)) + "\n" for row in values)
+    place %= len(text) - 1
+    text = text[:place] + typo + text[place + len(typo) :]
+    if (found := aligned.read(text, separator)) is not None:
+        expected = [[float(cell.replace("D", "e")) for cell in line.split(separator)] for line in text.splitlines()]
+        assert found.tobytes() == np.array(expected).tobytes()  # which tells 0 from -0
+
+
+@pytest.mark.parametrize(
+    ("line", "separator"),
+    [("{:5.0f}{:5.0f}", None), ("{:15.7E}{:15.7E}", None), ("{:8.3f} {:8.3f}", None), ("{:10.2e},{:10.2e}", ",")],
+)
+def test_fixed_formats_are_read_by_their_columns(line, separator):
+    text = "".join(line.format(*row) + "\n" for row in np.random.default_rng(0).uniform(-999, 999, (500, 2)))
+    assert_same(aligned.read(text, separator), np.loadtxt(text.splitlines(), delimiter=separator))
 
 
 @pytest.mark.parametrize("line", ["{:4d}{:4d}{:4d}", "{:15.7E}{:15.7E}{:15.7E}", "{},,{},{}", "{}\t{}\t\t{}\t"])

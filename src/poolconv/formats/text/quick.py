@@ -1,16 +1,19 @@
-"""The quick way through many rows. Numbers in their usual spelling are JSON but for the punctuation, and a JSON parser
-is several times faster than float(). Whatever is unusual is declined, and left to the line-by-line reader."""
+"""The quick ways through many rows. Whatever is unusual is declined, and left to the line-by-line reader."""
 
 from __future__ import annotations
 
+import math
 import re
 import struct
 
 from poolconv.deferred import Array, np
+from poolconv.formats.text import aligned
 from poolconv.model.spec import EXACT_FLOAT64
 from poolconv.records import NamedTuple
 
 _NEWLINE, _SPACE, _COMMA = b"\n ,"
+_LOWER_CASE = 0x20  # the bit
+_IN_JSON = {"nan": b"null", "NaN": b"null", "NA": b"null", "D": b"e"}
 
 
 class Parsed(NamedTuple):
@@ -21,6 +24,14 @@ class Parsed(NamedTuple):
 
 def parse(text: str, separator: str | None) -> Parsed | None:
     """`text` is whole lines. Decimal commas must be points by now."""
+    if (rows := aligned.read(text, separator)) is not None:
+        return Parsed(rows.reshape(-1), np.full(len(rows), rows.shape[1]), None)
+    return _as_json(text, separator)
+
+
+def _as_json(text: str, separator: str | None) -> Parsed | None:
+    """Numbers in their usual spelling are JSON but for the punctuation, and a JSON parser is several times faster than
+    float()."""
     import orjson
 
     if not text.isascii() or any(char in text for char in '[]"{ul'):  # u and l: null, true and false
@@ -35,7 +46,8 @@ def parse(text: str, separator: str | None) -> Parsed | None:
     is_break[0] = True
     np.greater(is_break[1:], is_break[:-1], out=ends_number[1 : len(codes)])
     newlines = np.flatnonzero(is_newline)
-    counts, filled = _per_line(ends_number, newlines), None
+    counts, filled = _counts_up_to(ends_number, newlines), None
+    counts[1:] -= counts[:-1].copy()
     total = counts.sum()
     if separator and np.count_nonzero(is_break) - 1 > total:
         breaks = np.flatnonzero(is_break)[1:]
@@ -48,15 +60,20 @@ def parse(text: str, separator: str | None) -> Parsed | None:
         return Parsed(np.empty(0), counts, None)
     codes += ends_number[: len(codes)].view(np.uint8) * (_COMMA - codes)
     document[0], document[document.rindex(b",")] = b"[]"
-    if gaps := "a" in text or "A" in text:
-        document = document.replace(b"nan", b"null").replace(b"NaN", b"null").replace(b"NA", b"null")
+    missing = []
+    if "a" in text or "A" in text:
+        missing = _counts_up_to(ends_number, np.flatnonzero(codes | _LOWER_CASE == ord("a"))).tolist()
+    for spelling, meaning in _IN_JSON.items():
+        if all(char in text for char in spelling):
+            document = document.replace(spelling.encode(), meaning)
     try:
-        numbers = orjson.loads(document.replace(b"D", b"e") if "D" in text else document)
-        code = "d" if any(char in text for char in ".eED") else "q"  # whole numbers pack faster as such
-        packed = numbers if gaps else np.frombuffer(struct.Struct(f"{len(numbers)}{code}").pack(*numbers), code)
+        if len(numbers := orjson.loads(document)) != total:
+            return None
+        for index in missing:
+            numbers[index] = math.nan
+        code = "d" if missing or any(char in text for char in ".eED") else "q"  # whole numbers pack faster as such
+        packed = np.frombuffer(struct.Struct(f"{total}{code}").pack(*numbers), code)
     except (orjson.JSONDecodeError, struct.error):
-        return None
-    if len(numbers) != total:
         return None
     values = np.asarray(packed, float)
     if (np.abs(values) >= EXACT_FLOAT64).any() and re.search(r"(?<![\d.])\d{16}", text):
@@ -67,11 +84,9 @@ def parse(text: str, separator: str | None) -> Parsed | None:
     return Parsed(values, counts, filled)
 
 
-def _per_line(flags: Array, newlines: Array) -> Array:
-    """How many flags each line has. Counting them as bits, 64 at a time, is much faster than listing them."""
+def _counts_up_to(flags: Array, places: Array) -> Array:
+    """How many flags there are up to each place. As bits, 64 at a time, that is much faster than listing them."""
     words = np.packbits(flags, bitorder="little").view("<u8")
-    word, bit = np.divmod(newlines, 64)
+    word, bit = np.divmod(places, 64)
     later_in_word = np.bitwise_count(words[word] >> bit.astype(np.uint64) >> 1)
-    totals = np.cumsum(np.bitwise_count(words), dtype=np.int64)[word] - later_in_word
-    totals[1:] -= totals[:-1].copy()
-    return totals
+    return np.cumsum(np.bitwise_count(words), dtype=np.int64)[word] - later_in_word

@@ -8,7 +8,7 @@ from itertools import chain, islice
 
 from poolconv.deferred import np
 from poolconv.errors import DataError, counted
-from poolconv.formats.text import faults, names, numbers
+from poolconv.formats.text import aligned, faults, names, numbers
 from poolconv.formats.text.cells import Line, begins_like_number, first_like_a_number, is_stars, without_comment
 from poolconv.formats.text.columns import Columns
 from poolconv.formats.text.dialect import Dialect
@@ -26,8 +26,8 @@ _WORTH_A_FORK = 32  # runs, or about 4 MB
 
 def read_table(runs: Iterator[Run], dialect: Dialect, head: Head, settings: Settings) -> Table:
     reader = _Reader(dialect, head, settings)
-    runs, is_long = _looked_ahead(runs)
-    if not is_long or dialect.flagged or head.skipped:
+    runs, is_slow = _looked_ahead(runs, dialect.separator)
+    if not is_slow or dialect.flagged or head.skipped:
         return _read(reader, runs)
     from poolconv.runtime.forks import Forks
 
@@ -38,11 +38,13 @@ def read_table(runs: Iterator[Run], dialect: Dialect, head: Head, settings: Sett
         return _read(reader, (run._replace(parsed=parsed) for run, parsed in forks.map(runs)))
 
 
-def _looked_ahead(runs: Iterator[Run]) -> tuple[Iterator[Run], bool]:
-    """The same runs, and whether they begin with enough whole lines to be worth sharing out."""
+def _looked_ahead(runs: Iterator[Run], separator: str | None) -> tuple[Iterator[Run], bool]:
+    """The same runs, and whether they begin with enough whole lines to be worth sharing out. Aligned numbers never
+    are, since they take less time to read than to send."""
     first = deque(islice(runs, _WORTH_A_FORK))
     is_long = len(first) == _WORTH_A_FORK and not any(run.is_cut for run in first)
-    return chain((first.popleft() for _ in range(len(first))), runs), is_long
+    is_slow = is_long and aligned.read(first[-1].text, separator) is None
+    return chain((first.popleft() for _ in range(len(first))), runs), is_slow
 
 
 def _read(reader: _Reader, runs: Iterator[Run]) -> Table:
