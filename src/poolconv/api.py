@@ -20,7 +20,7 @@ from poolconv.formats.registry import format_for
 from poolconv.formats.saving import save_grid
 from poolconv.job import Job, inputs_of
 from poolconv.model.axes import Axes
-from poolconv.model.blocks import cast
+from poolconv.model.blocks import with_missing
 from poolconv.model.grid import Grid
 from poolconv.model.metadata import Meta
 from poolconv.model.spec import Spec, check_cells
@@ -158,8 +158,8 @@ def _as_grid(array: Any, settings: Settings) -> tuple[Grid, str | None]:
     except ValueError as error:
         raise DataError(f"this is not an array of numbers ({error})") from None
     if isinstance(array, np.ma.MaskedArray) and np.ma.is_masked(array):
-        floats = cast(array.filled(0).reshape(1, -1, 1), np.result_type(values.dtype, np.float32))
-        values = np.where(array.mask, np.nan, floats.reshape(values.shape))
+        cells, holes = (each.reshape(1, -1, 1) for each in (values, array.mask))
+        values = with_missing(cells, holes, np.result_type(values.dtype, np.float32)).reshape(values.shape)
     if values.ndim < 2:
         raise DataError(f"the array has the shape {values.shape}, but must have 2 to 4 axes")
     origin = _origin(array)

@@ -9,27 +9,13 @@ from typing import Any, BinaryIO
 from poolconv.batch.work import Form
 from poolconv.deferred import Array, DType, np
 from poolconv.formats.decoding import byte_reader
-from poolconv.formats.losses import Loss, told
+from poolconv.formats.losses import FACT_NAMES, Loss, told
 from poolconv.formats.saving import Note
 from poolconv.model.axes import Axes, Axis
 from poolconv.model.blocks import cast
 from poolconv.model.frames import Frame
 from poolconv.model.grid import Grid
 from poolconv.model.metadata import Meta, NoData, Stack
-
-_FACTS = {
-    "position": "map position",
-    "pixel_size": "pixel size",
-    "spacing": "slice spacing",
-    "names": "channel names",
-    "calibration": "scale and offset",
-    "palette": "colour table",
-    "display": "channel colours",
-    "colour": "colour tags",
-    "timing": "animation's timing",
-    "exif": "EXIF",
-    "cards": "FITS header",
-}
 
 
 class Layers:
@@ -44,12 +30,12 @@ class Layers:
         common = self.common or form
         assert form.meta and common.meta
         spec, meta, other = common.spec.beside(form.spec), common.meta, form.meta
-        unlike = [name for name in _FACTS if not _same(getattr(meta, name), getattr(other, name))]
+        unlike = [name for name in FACT_NAMES if not _same(getattr(meta, name), getattr(other, name))]
         if spec.place != form.spec.place:  # the same facts of the input no longer mean the same for the result
             unlike += [name for name in ("position", "pixel_size") if getattr(meta, name)]
         if spec.icc != form.spec.icc:
             spec, unlike = spec._replace(icc=None), [*unlike, "colour"]
-        self.lost |= dict.fromkeys(_FACTS[name] for name in unlike)
+        self.lost |= dict.fromkeys(FACT_NAMES[name] for name in unlike)
         meta = meta._replace(**{name: Meta._field_defaults[name] for name in unlike})
         if not _same(meta.stack, other.stack):
             if meta.stack.labels or other.stack.labels:

@@ -32,6 +32,9 @@ class Context(NamedTuple):
         if (line := f"{self.stage}: {text}") not in self.notes:
             self.notes.append(line)
 
+    def check_held(self, given: Spec) -> None:
+        check_cells(given.cells, self.max_held, "the frame, which this stage needs whole,")
+
 
 Step = Callable[[Grid, Context], Grid]
 
@@ -96,7 +99,7 @@ def whole_frame(
     given: Spec, result: Spec, context: Context, then: Callable[[Array], Rows], for_batch: Apply | None = None
 ) -> WholeOp:
     """`then` sees all of the frame's values, and gives the rows of the result."""
-    check_cells(given.cells, context.max_held, "the frame, which this stage needs whole,")
+    context.check_held(given)
 
     def read(frames: Iterator[Frame]) -> Rows:
         [values] = map(all_values, frames)  # this lets go of the frame, and of whatever it was computed from

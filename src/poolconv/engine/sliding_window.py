@@ -31,7 +31,7 @@ def check_padding(given: Spec, fit: Fit, context: Context) -> bool:
     check_cells(rows * cols * given.channels, context.max_passing, "with its padding, the frame")
     wraps = fit.border == "wrap" and fit.rows.pads
     if wraps:
-        check_cells(given.cells, context.max_held, "the frame, which this stage needs whole,")
+        context.check_held(given)
     return wraps
 
 

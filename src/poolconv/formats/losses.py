@@ -15,6 +15,19 @@ REVALUED = "a stage changed what values mean"
 _NEW_CHANNELS = "a stage made new channels"
 NEW_FRAMES = "the frames are no longer the input's"
 NOT_CARRIED = "poolconv does not carry {it} over"
+FACT_NAMES = {  # by Meta's fields
+    "position": "map position",
+    "pixel_size": "pixel size",
+    "spacing": "slice spacing",
+    "names": "channel names",
+    "calibration": "scale and offset",
+    "palette": "colour table",
+    "display": "channel colours",
+    "colour": "colour tags",
+    "timing": "animation's timing",
+    "exif": "EXIF",
+    "cards": "FITS header",
+}
 _PLURAL_ENDINGS = ("s", "and offset")
 
 
@@ -42,42 +55,42 @@ def losses(grid: Grid, format: Format, with_exif: bool) -> list[Loss]:
 def _carried(grid: Grid, format: Format, with_exif: bool) -> Iterator[_Carried]:
     meta, spec = grid.meta, grid.spec
     if position := meta.position:
-        yield _Carried(Fact.POSITION, "map position", position.after(spec), REARRANGED)
+        yield _Carried(Fact.POSITION, FACT_NAMES["position"], position.after(spec), REARRANGED)
         if position.after(spec) and (position.keys or position.wkt):
             yield _Carried(Fact.GEO_KEYS if position.keys else Fact.WKT, "coordinate system")
     elif meta.origin.unplaced_keys:
         yield _Carried(Fact.GEO_KEYS, "coordinate system", False, "there is no map position")
     if size := meta.pixel_size:
-        name = "pixel size" if meta.stack.kind or not size.width.unit else "density"
+        name = FACT_NAMES["pixel_size"] if meta.stack.kind or not size.width.unit else "density"
         yield _Carried(Fact.PIXEL_SIZE, name, size.after(spec), REARRANGED)
     if meta.stack.zero:
         yield _Carried(Fact.LABELS, "coordinates' origin", meta.stack.zero_after(spec), REARRANGED)
     if crossed(grid.axes):
         yield _Carried(Fact.AXES, "t and z axes")
     if spacing := meta.spacing:
-        for name, step in (("slice spacing", spacing.z), ("time step", spacing.t)):
+        for name, step in ((FACT_NAMES["spacing"], spacing.z), ("time step", spacing.t)):
             if step:
                 yield _Carried(Fact.SPACING, name, spacing.after(grid.axes), NEW_FRAMES)
     if meta.names:
-        yield _Carried(Fact.NAMES, "channel names", meta.names.after(spec), _NEW_CHANNELS)
+        yield _Carried(Fact.NAMES, FACT_NAMES["names"], meta.names.after(spec), _NEW_CHANNELS)
     if meta.stack.labels:
         yield _Carried(Fact.LABELS, "slice labels", labels_of(grid), NEW_FRAMES)
     if meta.calibration:
-        yield _Carried(Fact.CALIBRATION, "scale and offset", meta.calibration.after(spec), REVALUED)
+        yield _Carried(Fact.CALIBRATION, FACT_NAMES["calibration"], meta.calibration.after(spec), REVALUED)
     if meta.palette and not meta.palette.applied:
         shades = meta.display and meta.display.after(spec) and Fact.DISPLAY in format.holds
-        yield _Carried(Fact.PALETTE, "colour table", meta.palette.after(spec) or shades, REVALUED)
+        yield _Carried(Fact.PALETTE, FACT_NAMES["palette"], meta.palette.after(spec) or shades, REVALUED)
     elif meta.display and meta.display.is_tinted:
-        yield _Carried(Fact.DISPLAY, "channel colours", meta.display.after(spec), _NEW_CHANNELS)
+        yield _Carried(Fact.DISPLAY, FACT_NAMES["display"], meta.display.after(spec), _NEW_CHANNELS)
     if meta.colour.matters:
-        name = "colour profile" if meta.colour.profiled else "colour tags"
+        name = "colour profile" if meta.colour.profiled else FACT_NAMES["colour"]
         yield _Carried(Fact.COLOUR, name, meta.colour.after(spec), _NEW_CHANNELS)
     if meta.timing.durations and len(grid.frames) > 1:
-        yield _Carried(Fact.TIMING, "animation's timing")
+        yield _Carried(Fact.TIMING, FACT_NAMES["timing"])
     if meta.exif and with_exif:
-        yield _Carried(Fact.EXIF, "EXIF")
+        yield _Carried(Fact.EXIF, FACT_NAMES["exif"])
     if meta.cards:
-        yield _Carried(Fact.CARDS, "FITS header")
+        yield _Carried(Fact.CARDS, FACT_NAMES["cards"])
 
 
 def labels_of(grid: Grid) -> tuple[str, ...]:

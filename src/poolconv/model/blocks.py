@@ -127,6 +127,15 @@ def has_missing(block: Array) -> bool:
     return block.dtype.kind == "f" and bool(np.isnan(block.max()))
 
 
+def with_missing(values: Array, holes: Array | bool, dtype: Any) -> Array:
+    """The values as floats, with NaN in the holes."""
+    if not np.any(holes):
+        return cast(values, dtype)
+    if values.itemsize == 8 and values.dtype.kind != "f":
+        values = np.where(holes, 0, values)  # what lies under a hole need not be exact as a float
+    return np.where(holes, np.nan, cast(values, dtype))
+
+
 def finite_range(values: Array) -> tuple[float, float] | None:
     """The least and greatest of the cells that are neither missing nor infinite."""
     low, high = values.min(), values.max()

@@ -45,7 +45,7 @@ def use(source: Annotated[Operand, GRID, "the grid to go on from"]) -> Step:
     return step
 
 
-def with_operand(operator: str, operand: Operand, look: Callable[..., Look]) -> Step:
+def _with_operand(operator: str, operand: Operand, look: Callable[..., Look]) -> Step:
     formula = Formula("", (CURRENT, "other", Call(operator, (0, 1))))
 
     def step(grid: Grid, context: Context) -> Grid:
@@ -66,7 +66,7 @@ def _look_of_product(first: Spec, *others: Spec) -> Look:
 @stage("add:10", "1 2", "11 12")
 def add(operand: Other) -> Step:
     """Add a number or another grid, cell by cell."""
-    return with_operand("Add", operand, _look_of_sum)
+    return _with_operand("Add", operand, _look_of_sum)
 
 
 @stage("as:a dilate:1x3 subtract:a", "1 5 2", "4 0 3", known_as="sub minus diff difference")
@@ -75,13 +75,13 @@ def subtract(operand: Other) -> Step:
 
     Unsigned values go below zero; they never wrap.
     """
-    return with_operand("Sub", operand, _look_of_sum)
+    return _with_operand("Sub", operand, _look_of_sum)
 
 
 @stage("multiply:3", "1 2 3", "3 6 9")
 def multiply(operand: Other) -> Step:
     """Multiply by a number or another grid, cell by cell."""
-    return with_operand("Mult", operand, _look_of_product)
+    return _with_operand("Mult", operand, _look_of_product)
 
 
 @stage("divide:4", "1 2 8", "0.25 0.5 2")
@@ -90,7 +90,7 @@ def divide(operand: Other) -> Step:
 
     As in NumPy, 1/0 is infinite and 0/0 is missing.
     """
-    return with_operand("Div", operand, _look_of_product)
+    return _with_operand("Div", operand, _look_of_product)
 
 
 @stage("as:a scale:10 concat:a", "1 2", "10 20 | 1 2", known_as="cat append merge")

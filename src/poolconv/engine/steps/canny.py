@@ -15,7 +15,7 @@ from poolconv.engine.window import Window
 from poolconv.model.blocks import finite_range, has_missing, stack_channels
 from poolconv.model.frames import Frame, Rows
 from poolconv.model.grid import Grid
-from poolconv.model.spec import Spec, check_cells
+from poolconv.model.spec import Spec
 from poolconv.records import NamedTuple
 from poolconv.runtime.strips import all_values, map_strips
 
@@ -52,7 +52,7 @@ def canny_edges(blur: Step, border: str, low: float | None, high: float | None) 
 
             return rows
 
-        check_cells(given.cells, context.max_held, "the frame, which this stage needs whole,")
+        context.check_held(given)
         result = given.two_level()._replace(place=ridges_of(Frame.viewing(plane, np.empty(0))).spec.place)
         return WholeOp(result, read)
 

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import reduce
 
 from poolconv.deferred import Array, np
 from poolconv.engine.graph import Context, Step, described, node_of, with_node
 from poolconv.engine.steps.pointwise import Compute, pointwise
 from poolconv.errors import DataError
-from poolconv.model.blocks import cast
+from poolconv.model.blocks import with_missing
 from poolconv.model.frames import Frame
 from poolconv.model.grid import Grid
 from poolconv.model.metadata import NoData
@@ -23,10 +24,7 @@ def interpreted(nodata: Sequence[float], white: float | None, last_is_alpha: boo
             marks = [spec.dtype.type(mark) if spec.dtype.kind == "f" else mark for mark in nodata]
 
         def compute(values: Array) -> Array:
-            holes = np.logical_or.reduce([values == mark for mark in marks])
-            if values.itemsize == 8 and values.dtype.kind != "f":
-                values = np.where(holes, 0, values)  # the mark itself need not be exact as a float
-            return np.where(holes, np.nan, cast(values, result.dtype))
+            return with_missing(values, reduce(np.logical_or, [values == mark for mark in marks]), result.dtype)
 
         return result, compute
 

@@ -26,7 +26,6 @@ def windowed(window: Window, loop_type: Any, **options: Any) -> Step:
 
 
 def sliding_step(window: Window, set_up: SetUp) -> Step:
-
     @lru_cache(4)  # the files in a folder are mostly of one shape
     def planned(given: Spec, missing: str, max_held: int, max_passing: int) -> RowOp:
         return set_up(given, Context("", missing, max_held, max_passing, {}, []), 1).op()

@@ -14,7 +14,7 @@ from poolconv.deferred import Array, np
 from poolconv.formats.decoding import cut_short, decoding
 from poolconv.formats.picture.animation import Box, Disposal, Patch, animation_grid
 from poolconv.formats.picture.frames import picture_spec
-from poolconv.formats.picture.palettes import coloured, filled_palette
+from poolconv.formats.picture.palettes import coloured, filled_palette, grey_table
 from poolconv.model.grid import Grid
 from poolconv.model.metadata import Meta, Palette, Timing
 from poolconv.model.spec import check_cells
@@ -24,7 +24,7 @@ _CONTROL, _APPLICATION = 0xF9, 0xFF
 HAS_TABLE, _INTERLACED = 0x80, 0x40
 LOOPS = b"NETSCAPE2.0\3\1"  # the number of repeats follows
 _DISPOSALS: dict[int, Disposal] = {2: "clear", 3: "restore"}
-GREYS = bytes(level for level in range(256) for _ in range(3))
+GREYS = grey_table().tobytes()
 
 
 def read(file: BinaryIO, settings: Settings) -> Grid:

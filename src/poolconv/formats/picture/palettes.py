@@ -22,6 +22,10 @@ def index_spec(shape: Sequence[int], bits: int, icc: bytes | None = None) -> Spe
     return spec._replace(bounds=(0, 2**bits - 1))
 
 
+def grey_table(bits: int = 8) -> Array:
+    return np.rint(np.linspace(0, (255, 255, 255), 2**bits)).astype(np.uint8)
+
+
 def filled_palette(table: Array, bits: int) -> Palette:
     """An index that the table does not reach is opaque black, as viewers show it."""
     filled = np.zeros((2**bits, table.shape[1]), np.uint8)

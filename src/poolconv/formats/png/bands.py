@@ -1,6 +1,8 @@
-"""Decoding a PNG on several threads. libpng spends its time undoing row filters, and a band of rows needs only the
-row above it for that, or nothing if its first row is filtered along itself. So ISA-L inflates the stream into bands,
-and each goes to libpng as a small, uncompressed PNG of its own."""
+"""Leaving libpng only the row filters to undo, since ISA-L inflates twice as fast.
+
+A band of rows needs only the row above it for that, or nothing if its first row is filtered along itself. So a large
+picture is cut into bands, and each goes to libpng on some thread as an uncompressed PNG of its own.
+"""
 
 from __future__ import annotations
 
@@ -75,8 +77,7 @@ def decode(header: bytes, stream: Sequence[memoryview], spec: Spec) -> Array:
 
 
 def uncompressed(stream: bytes, most: int) -> memoryview:
-    """A small picture's zlib stream with its bytes stored as they are, since ISA-L inflates twice as fast as libpng.
-    One that is damaged or longer is left for libpng to judge."""
+    """A small picture's whole zlib stream. One that is damaged, or holds over `most` bytes, is left to libpng."""
     inflater = isal_zlib.decompressobj()
     with suppress(isal_zlib.error):  # type: ignore[arg-type]
         lines = inflater.decompress(stream, most)

@@ -112,14 +112,15 @@ def _filtered(rows: Array, step: int, two_level: bool) -> Array:
 
 
 def _paeth(left: Array, above: Array, corner: Array) -> Array:
-    """The specification's choice of the nearest neighbour, rearranged to stay within bytes: with the corner held
-    between the other two, the prediction is whichever of them is at least twice as far from it as the other is."""
+    """The specification's choice, rearranged to stay within bytes. Split the range between the left and the upper
+    neighbour in thirds: a corner in the middle one is itself the prediction, and otherwise the far end is."""
     low, high = np.minimum(left, above), np.maximum(left, above)
-    corner = np.minimum(np.maximum(corner, low), high)
-    to_low, to_high = corner - low, high - corner
-    corner += to_high * (to_high >> 1 >= to_low).view(np.uint8)
-    corner -= to_low * (to_low >> 1 >= to_high).view(np.uint8)
-    return corner
+    third = high - low
+    third //= 3
+    highs, corners = (corner <= low + third).view(np.uint8), (corner < high - third).view(np.uint8)
+    highs *= high
+    corners *= corner
+    return np.maximum(np.maximum(low, highs, out=low), corners, out=low)
 
 
 def _deflated(lines: Array, level: int | None) -> bytes:

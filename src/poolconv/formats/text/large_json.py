@@ -46,7 +46,7 @@ def _nested_numbers(texts: list[str]) -> Array | None:
             return None
         if "nan" in text or "A" in text or "D" in text:  # which grids may have, but JSON may not
             return None
-        parsed = quick.parse(text.replace("null", "nan").translate(_BRACKETS_AS_LINE_BREAKS) + "\n", None)
+        parsed = quick.as_json(text.replace("null", "nan").translate(_BRACKETS_AS_LINE_BREAKS) + "\n", None)
         if not parsed:
             return None
         before_bracket.append(len(buffer) // 8 + np.cumsum(parsed.counts[:-1]))

@@ -26,10 +26,10 @@ def parse(text: str, separator: str | None) -> Parsed | None:
     """`text` is whole lines. Decimal commas must be points by now."""
     if (rows := aligned.read(text, separator)) is not None:
         return Parsed(rows.reshape(-1), np.full(len(rows), rows.shape[1]), None)
-    return _as_json(text, separator)
+    return as_json(text, separator)
 
 
-def _as_json(text: str, separator: str | None) -> Parsed | None:
+def as_json(text: str, separator: str | None) -> Parsed | None:
     """Numbers in their usual spelling are JSON but for the punctuation, and a JSON parser is several times faster than
     float()."""
     import orjson

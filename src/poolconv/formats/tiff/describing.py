@@ -7,13 +7,12 @@ from typing import Any
 from poolconv.deferred import Array, np
 from poolconv.formats.losses import labels_of
 from poolconv.formats.picture.colour import colour_of, profile_for
-from poolconv.formats.picture.palettes import table_for_values
+from poolconv.formats.picture.palettes import grey_table, table_for_values
 from poolconv.formats.saving import Output, placed
 from poolconv.formats.tiff import geo
 from poolconv.formats.tiff.encoding import Page
 from poolconv.formats.tiff.imagej import imagej_metadata
 from poolconv.formats.tiff.ome import ome_metadata
-from poolconv.formats.tiff.samples import inverting_table
 from poolconv.formats.tiff.tags import resolution, signature, tag, text_tags
 from poolconv.model.grid import Grid
 from poolconv.model.metadata import Meta
@@ -78,7 +77,7 @@ def file_options(
 def _table_options(meta: Meta, kind: str, page: Page, output: Output) -> dict[str, Any]:
     """For one channel that a table colours. Of any type, ImageJ stretches the table over the values."""
     tint = meta.display.tints[0] if meta.display and page.shape[2] == 1 else None
-    if tint is not None and (tint == inverting_table(8)).all():
+    if tint is not None and (tint == grey_table()[::-1]).all():
         return {"photometric": "miniswhite"}
     if meta.palette and page.shape[2] == 1 and page.dtype.name in ("uint8", "uint16"):
         if (meta.palette.table[:, 3:] < 255).any():

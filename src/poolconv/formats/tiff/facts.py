@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from poolconv.formats.picture.frames import turns
-from poolconv.formats.picture.palettes import filled_palette
+from poolconv.formats.picture.palettes import filled_palette, grey_table
 from poolconv.formats.tiff import geo
 from poolconv.formats.tiff.frames import orientation_of
-from poolconv.formats.tiff.samples import Samples, colour_table, has_palette, inverting_table
+from poolconv.formats.tiff.samples import Samples, colour_table, has_palette
 from poolconv.formats.tiff.tags import TRANSFER_FUNCTION, read_colour, read_pixel_size, read_texts
 from poolconv.model.metadata import Display, Meta, Origin, Palette
 from poolconv.settings import Settings
@@ -61,7 +61,7 @@ def with_table(meta: Meta, page: Any, palette: Palette | None, planes: int, stac
     """Add a table that was not applied. A stack's, like min-is-white, is stretched over whatever values there are."""
     table = colour_table(page)
     if table is not None and len(table) == 256 and (stack or not has_palette(page)):
-        if (table == inverting_table(8)[::-1]).all():
+        if (table == grey_table()).all():
             return meta
         return meta._replace(palette=palette, display=Display((table,) * planes))
     if palette:

@@ -68,14 +68,14 @@ class Pages:
             Segments(each, self.read, self.mark, shift).check(self.size, self.max_cells)
         one_plane = samples.spec._replace(dtype=spec.dtype)
 
-        def values(stored: Array, masked: Any) -> Array:
-            holes = masked
+        def values(stored: Array, masked: Sequence[Array]) -> Array:
+            holes = [*masked]
             if mark is not None:
                 found = marked(stored[..., samples.bands] if samples.spec.alpha else stored, mark)
-                holes = holes | (found if found.shape[2] == one_plane.colours else found[..., :1])
+                holes.append(found if found.shape[2] == one_plane.colours else found[..., :1])
             if self.pixel_mark:
-                holes = holes | all_marked(stored, self.pixel_mark)
-            if holes is False and spec.dtype == samples.spec.dtype:
+                holes.append(all_marked(stored, self.pixel_mark))
+            if not holes and spec.dtype == samples.spec.dtype:
                 return samples(stored)
             return with_holes(samples(stored), holes, one_plane)
 
@@ -84,7 +84,7 @@ class Pages:
             valid = mask and Segments(mask, self.read, None)
 
             def rows(start: int, stop: int) -> Array:
-                masked = valid(start, stop)[..., :1] == 0 if valid else False
+                masked = [valid(start, stop)[..., :1] == 0] if valid else []
                 parts = [values(reader(start, stop), masked) for reader in readers]
                 return parts[0] if len(parts) == 1 else stack_channels(parts, spec.dtype)
 

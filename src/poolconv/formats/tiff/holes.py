@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from functools import reduce
 
 from poolconv.deferred import Array, DType, np
-from poolconv.model.blocks import cast, stack_channels
+from poolconv.model.blocks import stack_channels, with_missing
 from poolconv.model.spec import Spec
 
 _PRINTED_DIGITS = 1e-5  # relative: C prints six digits by default
@@ -32,10 +33,7 @@ def all_marked(samples: Array, marks: Sequence[float]) -> Array:
     return (samples == np.array(marks)).all(axis=2, keepdims=True)
 
 
-def with_holes(values: Array, holes: Array, spec: Spec) -> Array:
-    """The values with NaN in their colours where there are `holes`. Alpha is left as it is."""
-    colours = values[..., : spec.colours]
-    if colours.itemsize == 8 and colours.dtype.kind != "f":
-        colours = np.where(holes, 0, colours)  # what lies under a hole need not be exact as a float
-    colours = np.where(holes, np.nan, cast(colours, spec.dtype))
+def with_holes(values: Array, holes: Sequence[Array], spec: Spec) -> Array:
+    """The values with NaN in their colours wherever any of the `holes` is. Alpha is left as it is."""
+    colours = with_missing(values[..., : spec.colours], reduce(np.logical_or, holes) if holes else False, spec.dtype)
     return stack_channels([colours, values[..., -1:]], spec.dtype) if spec.alpha else colours

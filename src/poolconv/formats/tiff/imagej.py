@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from poolconv.deferred import Array, np
+from poolconv.deferred import np
+from poolconv.formats.picture.palettes import grey_table
 from poolconv.formats.saving import Output
 from poolconv.model.metadata import Calibration, Display, Meta, Names, PixelSize, Scale, Spacing, Stack, Step
 
@@ -24,10 +25,6 @@ _UNITS = {
 }
 _STRAIGHT_LINE = 0
 _NO_VALUE_UNIT = "Gray Value"
-
-
-def _grey() -> Array:
-    return np.arange(256, dtype=np.uint8)[:, None].repeat(3, axis=1)
 
 
 def _unescaped(text: Any) -> str:
@@ -84,7 +81,7 @@ def _calibration(entries: dict[str, Any], colours: int) -> Calibration | None:
 
 def _display(entries: dict[str, Any], colours: int, given: Display | None) -> Display | None:
     tables = [np.asarray(table).T for table in _listed(entries.get("LUTs"))]
-    tints = tuple(None if table.shape != (256, 3) or (table == _grey()).all() else table for table in tables)
+    tints = tuple(None if table.shape != (256, 3) or (table == grey_table()).all() else table for table in tables)
     ends = _listed(entries.get("Ranges")) or [entries[key] for key in ("min", "max") if key in entries]
     ranges = tuple(zip(ends[::2], ends[1::2], strict=False))
     tints = tints or (given.tints if given else ())
@@ -124,7 +121,7 @@ def imagej_metadata(meta: Meta, frames: int, planes: int, output: Output) -> dic
 def _display_entries(display: Display, planes: int) -> dict[str, Any]:
     entries: dict[str, Any] = {}
     if planes > 1 and display.is_tinted:
-        entries["LUTs"] = [np.ascontiguousarray((_grey() if tint is None else tint).T) for tint in display.tints]
+        entries["LUTs"] = [np.ascontiguousarray((grey_table() if tint is None else tint).T) for tint in display.tints]
     if ranges := [ends for ends in display.ranges if ends]:
         entries["min"], entries["max"] = ranges[0]
         if len(ranges) == planes > 1:

@@ -9,7 +9,7 @@ from poolconv.errors import DataError
 from poolconv.formats.arrays import usable_type
 from poolconv.formats.picture.colour import rgb_from_inks
 from poolconv.formats.picture.frames import picture_spec, unmultiplied
-from poolconv.formats.picture.palettes import index_spec
+from poolconv.formats.picture.palettes import grey_table, index_spec
 from poolconv.formats.tiff.geo import is_mapped
 from poolconv.formats.tiff.tags import rationals, read_signature
 from poolconv.model.blocks import stack_channels
@@ -46,11 +46,7 @@ def colour_table(page: Any) -> Array | None:
         return (page.colormap.T >> (8 if page.colormap.max() > 255 else 0)).astype(np.uint8)
     if kind == _PALETTE:
         raise ValueError("its colour table is missing")
-    return inverting_table(min(page.bitspersample, 8)) if kind == _MIN_IS_WHITE else None
-
-
-def inverting_table(bits: int) -> Array:
-    return np.rint(np.linspace((255, 255, 255), 0, 2**bits)).astype(np.uint8)
+    return grey_table(min(page.bitspersample, 8))[::-1] if kind == _MIN_IS_WHITE else None
 
 
 def has_palette(page: Any) -> bool:
