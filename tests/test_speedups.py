@@ -282,3 +282,12 @@ print(_guesses[0].pixels.shape, *[name for name in sys.modules if name in ("simp
 """
     printed = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
     assert printed == "(1201, 1609, 3) simplejpeg numpy.lib\n"
+
+
+@pytest.mark.parametrize(("channels", "options"), [(1, {}), (3, {}), (4, {"alpha": "last"})])
+@pytest.mark.parametrize("layout", ["chw", "hwc"])
+def test_a_curve_from_a_table_has_the_bits_of_the_formula(channels, options, layout):
+    values = random_values((2100, 2001, channels) if layout == "hwc" else (channels, 2100, 2001), "uint8")
+    corner = np.s_[:40, :40] if layout == "hwc" else np.s_[:, :40, :40]
+    curve = poolconv.Pipeline("gamma:0.8", white=255, layout=layout, **options)
+    assert_same(curve(values)[corner], curve(values[corner]))

@@ -125,6 +125,7 @@ ODD = [
     " ",
     "2*1",
     "i",
+    *["+1", ".5", "5.", "1e400", "1_0", "-nan", "+"],
 ]
 ROWS = st.lists(
     st.lists(st.sampled_from(USUAL[:3]) | st.sampled_from(USUAL), min_size=3, max_size=3)
@@ -138,7 +139,7 @@ ROWS = st.lists(
 @given(
     ROWS,
     SEPARATORS,
-    st.sampled_from(["{}", "{}", "{:>15}"]),
+    st.sampled_from(["{}", "{}", "{:>15}", '"{}"']),
     st.sampled_from([([], []), ([], []), (["r"], []), ([], [""]), ([], ["i"])]),
     st.sampled_from([{}, {}, {"read": "blocks"}, {"skip_cols": 1}, {"decimal_comma": True}, {"shape": "3x4"}]),
 )
@@ -153,7 +154,9 @@ def test_the_quick_parser_agrees_with_the_plain_one(rows, separator, padding, ar
         assert spelled(outcome(text, **options)) == expected
 
 
-FIXED = st.sampled_from(["{:4.0f}", "{:03.0f}", "{:9.3f}", "{:15.7E}", "{:21.14e}", "{:17.12f}", "{:17.0f}", "{:7.0e}"])
+FIXED = st.sampled_from(
+    ["{:4.0f}", "{:03.0f}", "{:+9.3f}", "{:15.7E}", "{:21.14e}", "{:17.12f}", "{:17.0f}", "{:7.0e}"]
+)
 SIZES = st.sampled_from([1e-30, 1e-12, 1e-3, 1, 99, 1e14, 1e16, 1e25])
 JOINS = st.sampled_from([("", None), (" ", None), (",", ","), ("\t", "\t")])
 
@@ -170,6 +173,10 @@ def test_aligned_numbers_are_what_float_makes_of_them(form, size, joins, seed, p
         assert found.tobytes() == np.array(expected).tobytes()  # which tells 0 from -0
 
 
+def test_aligned_fractions_need_no_leading_zero():
+    assert aligned.read("  .50 -.25\n 1.75 +.05\n", None).tolist() == [[0.5, -0.25], [1.75, 0.05]]
+
+
 @pytest.mark.parametrize(
     ("line", "separator"),
     [("{:5.0f}{:5.0f}", None), ("{:15.7E}{:15.7E}", None), ("{:8.3f} {:8.3f}", None), ("{:10.2e},{:10.2e}", ",")],
@@ -179,8 +186,11 @@ def test_fixed_formats_are_read_by_their_columns(line, separator):
     assert_same(aligned.read(text, separator), np.loadtxt(text.splitlines(), delimiter=separator))
 
 
-@pytest.mark.parametrize("line", ["{:4d}{:4d}{:4d}", "{:15.7E}{:15.7E}{:15.7E}", "{},,{},{}", "{}\t{}\t\t{}\t"])
-def test_padded_and_empty_cells_take_the_quick_parser(line):
+@pytest.mark.parametrize(
+    "line",
+    ["{:4d}{:4d}{:4d}", "{:15.7E}{:15.7E}{:15.7E}", "{},,{},{}", "{}\t{}\t\t{}\t", "{:+d} {}. {}", '"{}","{}","{}"'],
+)
+def test_padded_empty_signed_and_quoted_cells_take_the_quick_parser(line):
     values = np.arange(3000).reshape(-1, 3) % 997
     with mock.patch("poolconv.formats.text.numbers.Numbers.read", side_effect=AssertionError):
         found = read_text("".join(line.format(*row) + "\n" for row in values))

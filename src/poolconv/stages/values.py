@@ -10,7 +10,7 @@ from poolconv.engine.graph import Step
 from poolconv.engine.loop import check_exact_sum
 from poolconv.engine.loops.reducers import is_wide_integer
 from poolconv.engine.statistics import channel_ranges, percentiles, unit_scaled
-from poolconv.engine.steps.pointwise import Compute, measured, pointwise
+from poolconv.engine.steps.pointwise import Compute, measured, pointwise, tabulated
 from poolconv.errors import DataError
 from poolconv.model.blocks import cast
 from poolconv.model.spec import Bounds, Change, Spec
@@ -137,7 +137,7 @@ def gamma(power: Annotated[float, POSITIVE, "below 1 brightens, above 1 darkens"
             curved *= spec.full
             return np.copysign(curved, values) if not values.min() >= 0 else curved
 
-        return result, compute
+        return result, tabulated(compute, spec) if spec.white else compute
 
     return pointwise(plan)
 

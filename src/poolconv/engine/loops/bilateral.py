@@ -14,7 +14,7 @@ from poolconv.engine.window import Fit
 from poolconv.model.blocks import empty_planes
 from poolconv.model.spec import Spec
 
-_CELLS_AT_ONCE = 1 << 15  # so that the many passes stay in the nearest cache
+_CELLS_AT_ONCE = 1 << 16  # so that the many passes stay in the core's own cache
 _NO_WEIGHT = 75  # exp(-75) is nothing, but leaves room above float32's tiniest numbers, which are slow
 
 
@@ -58,13 +58,16 @@ class Bilateral(Loop):
         pull, weight = np.zeros_like(cells), np.full_like(cells, self.own_weight)
         differences, shares = np.empty_like(cells), np.empty_like(cells)
         scale = tile.dtype.type(min(math.sqrt(0.5) / spread, np.finfo(tile.dtype).max))
-        may_be_wild = self.spec.gaps or not self.spec.bounds
+        may_be_wild, (low, high) = self.spec.gaps or not self.spec.bounds, self.spec.bounds or (0, 0)
+        may_be_far = may_be_wild or (high - low) / spread >= math.sqrt(2 * _NO_WEIGHT)
         for down, right, log_nearness in self.neighbours:
             step = down * tile.shape[1] + right
             difference, share = np.subtract(cells[step:], cells[:-step], out=differences[step:]), shares[step:]
             np.square(np.multiply(difference, scale, out=share), out=share)
             too_far = ~(share < _NO_WEIGHT) if may_be_wild else None
-            np.exp(np.subtract(log_nearness, np.minimum(share, _NO_WEIGHT, out=share), out=share), out=share)
+            if may_be_far:
+                share.clip(0, _NO_WEIGHT, out=share)
+            np.exp(np.subtract(log_nearness, share, out=share), out=share)
             if too_far is not None:  # a missing or infinite neighbour, or one so unlike that it must have no say
                 share[too_far] = difference[too_far] = 0
             weight[:-step] += share

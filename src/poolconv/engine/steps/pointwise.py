@@ -4,15 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from poolconv.deferred import Array
+from poolconv.deferred import Array, cv2, np, preload_opencv
 from poolconv.engine.graph import Context, Step, each_frame, whole_frame
 from poolconv.engine.ops import RowOp, Strip, WholeOp
 from poolconv.errors import blame
-from poolconv.model.blocks import cast, place_for, planar, stack_channels, stacked, unstacked
+from poolconv.model.blocks import cast, place_for, planar, stack_channels, stacked, through_opencv, unstacked
 from poolconv.model.frames import Rows
 from poolconv.model.spec import Spec
 
 Compute = Callable[[Array], Array]
+
+_WORTH_A_TABLE = 1 << 22  # cells, which must pay for OpenCV's import
 
 
 def pointwise(plan: Callable[[Spec], tuple[Spec, Compute]], takes_out: bool = False) -> Step:
@@ -30,6 +32,16 @@ def pointwise(plan: Callable[[Spec], tuple[Spec, Compute]], takes_out: bool = Fa
         return RowOp(result, apply, room=1 if takes_out and result.dtype == given.dtype else 2, in_place=takes_out)
 
     return each_frame(op)
+
+
+def tabulated(compute: Compute, given: Spec) -> Compute:
+    """For a slow function of each value alone. On a large 8-bit frame, it is worked out once for each of the 256."""
+    if given.dtype != np.uint8 or given.cells < _WORTH_A_TABLE:
+        return compute
+    preload_opencv(given.cells)
+    with np.errstate(all="ignore"):
+        table = compute(np.arange(256, dtype=np.uint8).reshape(1, -1, 1))
+    return lambda values: through_opencv(lambda part: cv2.LUT(part, table), values)
 
 
 def measured(

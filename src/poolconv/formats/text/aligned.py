@@ -11,7 +11,7 @@ import re
 
 from poolconv.deferred import Array, np
 
-_FIELD = r" {0,40}-?\d{1,15}(\.\d{1,14})?([eED][-+]\d\d)?"
+_FIELD = r" {0,40}[-+]?(?=\.?\d)\d{0,15}(\.\d{1,15})?([eED][-+]\d\d)?"
 _MOST_DIGITS = 15
 _TENS = [float(10**power) for power in range(23)]
 _ZERO, _MINUS, _PLUS, _SPACE, _NEWLINE = b"0-+ \n"
@@ -27,7 +27,9 @@ def read(text: str, separator: str | None) -> Array | None:
     fraction, exponent = first.groups("")
     point, letter = (len(columns) - len(tail) for tail in (fraction + exponent, exponent))
     marks = [(columns[place], part[0]) for place, part in ((point, fraction), (letter, exponent)) if part]
-    if any((column != ord(mark)).any() for column, mark in marks) or not (wholes := _wholes(columns[:point])):
+    if any((column != ord(mark)).any() for column, mark in marks):
+        return None
+    if not (wholes := _wholes(columns[:point], may_be_absent=bool(fraction))):
         return None
     digits, negative = wholes
     decimals = columns[point:letter][1:] - _ZERO
@@ -55,15 +57,16 @@ def _columns(text: str, length: int, width: int, separator: str | None) -> Array
     return np.ascontiguousarray(fields.transpose(2, 0, 1)).reshape(fields.shape[2], -1)
 
 
-def _wholes(columns: Array) -> tuple[Array, Array] | None:
-    """The digits, with 0 for padding, and which numbers are negative; if each is spaces, maybe a minus, and digits."""
+def _wholes(columns: Array, may_be_absent: bool) -> tuple[Array, Array] | None:
+    """The digits, with 0 for padding, and which numbers are negative; if each is spaces, maybe a sign, and digits."""
     digits = columns - _ZERO
-    is_digit, is_minus = digits < 10, columns == _MINUS
-    in_order = (columns[:-1] == _SPACE) | ((is_digit[:-1] | is_minus[:-1]) & is_digit[1:])
-    if not (is_digit[-1].all() and in_order.all()):
+    is_digit, is_space, is_minus = digits < 10, columns == _SPACE, columns == _MINUS
+    if not (is_digit | is_space | is_minus | (columns == _PLUS)).all() or not (is_space[:-1] | is_digit[1:]).all():
+        return None
+    if not (may_be_absent or is_digit[-1].all()):
         return None
     digits *= is_digit.view(np.uint8)
-    return digits[is_digit.any(axis=1).argmax() :], is_minus.any(axis=0)
+    return digits[len(digits) - np.count_nonzero(is_digit.any(axis=1)) :], is_minus.any(axis=0)
 
 
 def _exponents(sign: Array, tens: Array, units: Array) -> Array | None:

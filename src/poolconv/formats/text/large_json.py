@@ -46,7 +46,8 @@ def _nested_numbers(texts: list[str]) -> Array | None:
             return None
         if "nan" in text or "A" in text or "D" in text:  # which grids may have, but JSON may not
             return None
-        parsed = quick.as_json(text.replace("null", "nan").translate(_BRACKETS_AS_LINE_BREAKS) + "\n", None)
+        lines = text.replace("null", "nan").translate(_BRACKETS_AS_LINE_BREAKS) + "\n"
+        parsed = quick.as_list(lines, None, only_json=True)
         if not parsed:
             return None
         before_bracket.append(len(buffer) // 8 + np.cumsum(parsed.counts[:-1]))

@@ -24,17 +24,23 @@ class Parsed(NamedTuple):
 
 def parse(text: str, separator: str | None) -> Parsed | None:
     """`text` is whole lines. Decimal commas must be points by now."""
+    text = _unquoted(text, separator) if separator and text.startswith('"') else text
     if (rows := aligned.read(text, separator)) is not None:
         return Parsed(rows.reshape(-1), np.full(len(rows), rows.shape[1]), None)
-    return as_json(text, separator)
+    return as_list(text, separator)
 
 
-def as_json(text: str, separator: str | None) -> Parsed | None:
-    """Numbers in their usual spelling are JSON but for the punctuation, and a JSON parser is several times faster than
-    float()."""
-    import orjson
+def _unquoted(text: str, separator: str) -> str:
+    """Without its quotes if each cell has a pair, and is not empty; otherwise as it is."""
+    breaks = text.count(separator) + text.count("\n")
+    plain = f'{text}"'.replace(f'"{separator}"', separator).replace('"\n"', "\n")[1:]
+    return plain if len(plain) == len(text) - 2 * breaks and '""' not in text else text
 
-    if not text.isascii() or any(char in text for char in '[]"{ul'):  # u and l: null, true and false
+
+def as_list(text: str, separator: str | None, only_json: bool = False) -> Parsed | None:
+    """Numbers in their usual spelling are a JSON list but for the punctuation, and a JSON parser is several times
+    faster than float(). That takes the spellings that JSON lacks, such as +1 and .5."""
+    if not text.isascii() or any(char in text for char in '[]"{ul_'):  # u and l: null, true and false
         return None
     if separator != "," and "," in text:
         return None
@@ -60,28 +66,43 @@ def as_json(text: str, separator: str | None) -> Parsed | None:
         return Parsed(np.empty(0), counts, None)
     codes += ends_number[: len(codes)].view(np.uint8) * (_COMMA - codes)
     document[0], document[document.rindex(b",")] = b"[]"
-    missing = []
-    if "a" in text or "A" in text:
-        missing = _counts_up_to(ends_number, np.flatnonzero(codes | _LOWER_CASE == ord("a"))).tolist()
-    for spelling, meaning in _IN_JSON.items():
-        if all(char in text for char in spelling):
-            document = document.replace(spelling.encode(), meaning)
-    try:
-        if len(numbers := orjson.loads(document)) != total:
-            return None
-        for index in missing:
-            numbers[index] = math.nan
-        code = "d" if missing or any(char in text for char in ".eED") else "q"  # whole numbers pack faster as such
-        packed = np.frombuffer(struct.Struct(f"{total}{code}").pack(*numbers), code)
-    except (orjson.JSONDecodeError, struct.error):
+    values = _by_json(document, text, ends_number)
+    values = _by_float(document) if values is None and not only_json else values
+    if values is None or len(values) != total:
         return None
-    values = np.asarray(packed, float)
-    if (np.abs(values) >= EXACT_FLOAT64).any() and re.search(r"(?<![\d.])\d{16}", text):
+    if (np.abs(values) >= EXACT_FLOAT64).any() and (np.isinf(values).any() or re.search(r"(?<![\d.])\d{16}", text)):
         return None
     if filled is not None:
         values, present = np.full(len(filled), np.nan), values
         values[filled] = present
     return Parsed(values, counts, filled)
+
+
+def _by_json(document: bytearray, text: str, ends_number: Array) -> Array | None:
+    import orjson
+
+    missing = []
+    if "a" in text or "A" in text:
+        letters = np.flatnonzero(np.frombuffer(document, np.uint8) | _LOWER_CASE == ord("a"))
+        missing = _counts_up_to(ends_number, letters).tolist()
+    for spelling, meaning in _IN_JSON.items():
+        if all(char in text for char in spelling):
+            document = document.replace(spelling.encode(), meaning)
+    code = "d" if missing or any(char in text for char in ".eED") else "q"  # whole numbers pack faster as such
+    try:
+        numbers = orjson.loads(document)
+        for index in missing:
+            numbers[index] = math.nan
+        return np.asarray(np.frombuffer(struct.Struct(f"{len(numbers)}{code}").pack(*numbers), code), float)
+    except (orjson.JSONDecodeError, struct.error):
+        return None
+
+
+def _by_float(document: bytearray) -> Array | None:
+    try:
+        return np.fromiter(map(float, bytes(document).rstrip()[1:-1].split(b",")), float)
+    except ValueError:
+        return None
 
 
 def _counts_up_to(flags: Array, places: Array) -> Array:
