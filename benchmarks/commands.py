@@ -87,6 +87,7 @@ FAMILIES = {
     "Folders": [
         Job("holiday", "thumbnail:256", "jpg", "thumbnail", "OpenCV pyvips Pillow", 6, (("vips", THUMBNAILS),)),
         Job("icons", "avgpool:2", "png", "avgpool2", "OpenCV Pillow", 1),
+        Job("dataset", "resize:width=224:height=224", "jpg", "square", "OpenCV Pillow", 6),
         Job("frames", EDGES, "png", "edges", "OpenCV", 1.5),
     ],
 }

@@ -59,12 +59,16 @@ def csv_with_gaps(photo, path):
     path.write_text("".join(",".join(["1", *row[1:-1], "1"]) + "\n" for row in rows))
 
 
-def folder(count, rows, cols, extension):
+def folder(count, rows, cols, extension, least=1.0):
+    """Each side is from `least` times the given one up to all of it."""
+
     def save(photo, path):
         path.mkdir()
-        corners = np.random.default_rng(0).integers(0, (4001 - rows, 6001 - cols), (count, 2))
-        for index, (top, left) in enumerate(corners):
-            Image.fromarray(photo[top : top + rows, left : left + cols]).save(
+        random = np.random.default_rng(0)
+        corners = random.integers(0, (4001 - rows, 6001 - cols), (count, 2))
+        sizes = (random.uniform(least, 1, (count, 2)) * (rows, cols)).astype(int)
+        for index, ((top, left), (height, width)) in enumerate(zip(corners, sizes, strict=True)):
+            Image.fromarray(photo[top : top + height, left : left + width]).save(
                 path / f"{index:04}.{extension}", quality=90
             )
 
@@ -86,5 +90,6 @@ FILES = {
     "frames": folder(100, 1080, 1920, "jpg"),
     "holiday": folder(100, 2000, 3000, "jpg"),
     "icons": folder(5000, 64, 64, "png"),
+    "dataset": folder(2000, 500, 500, "jpg", least=0.5),
     "kernel.mat": lambda _, path: path.write_text("3 3\n1 2 1\n0 0 0\n-1 -2 -1\n"),
 }

@@ -44,6 +44,8 @@ def opencv(job, source, target):
         image = cv2.medianBlur(image, 5)
     elif job == "thumbnail":
         image = shrunk(image, 256)
+    elif job == "square":
+        image = cv2.resize(image, (224, 224), interpolation=cv2.INTER_AREA)
     elif job in ("sharpen", "phone"):
         image = cv2.filter2D(shrunk(image, 1600) if job == "phone" else image, -1, np.array(SHARPEN, np.float32))
     options = {"jpg": [cv2.IMWRITE_JPEG_QUALITY, 90], "tif": [cv2.IMWRITE_TIFF_COMPRESSION, 1]}
@@ -85,6 +87,8 @@ def pillow(job, source, target):
     image = Image.open(source)
     if job == "thumbnail":
         image.thumbnail((256, 256), Image.Resampling.LANCZOS)
+    elif job == "square":
+        image = image.resize((224, 224), Image.Resampling.BILINEAR)
     else:
         image = image.reduce(int(job[7:]))
     image.save(target, quality=90, compress_level=1)

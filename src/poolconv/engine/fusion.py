@@ -23,12 +23,13 @@ from poolconv.model.frames import Filling, Frame, Rows, rows_of
 from poolconv.runtime.strips import map_strips
 
 T = TypeVar("T")
-Costs = tuple[float, float, bool, bool, bool]  # the fields of a Frame that follow `open`
+Costs = tuple[float, float, bool, bool, bool, bool]  # the fields of a Frame that follow `open`
 
 ROOM_TO_HOLD = 128 << 20  # bytes that are held only to save work
 # A long pipeline's overlaps add up. Past this many rows, it is cheaper to hold a frame and start a new pass.
 _LONGEST_OVERLAP = 48
 _MOST_LIGHT_STEPS = 4
+_MOST_SLIGHT_BYTES = 4 << 20
 _SEVERAL = object()
 
 
@@ -65,6 +66,7 @@ class Part:
         self.op, self.inputs, self.stage, self.memory = op, list(inputs), stage, memory
         self.spec, self.in_stack, self.lock = op.spec, in_stack, Lock()
         self.size = op.spec.rows * op.spec.row_bytes
+        self.largest: int = max([self.size, *(each.largest for each in inputs)])  # in bytes, on the way to it
         self.in_memory = isinstance(op, Frame) and op.in_memory
         self.row_cost = op.row_cost if isinstance(op, Frame) else 0
         self.overlap = self.effort = 0.0
@@ -100,7 +102,8 @@ class Part:
     @property
     def costs(self) -> Costs:
         light = self.from_memory and self.effort <= _MOST_LIGHT_STEPS
-        return self.row_cost, self.overlap, self.from_memory, light, self.in_memory
+        slight = light and self.largest <= _MOST_SLIGHT_BYTES
+        return self.row_cost, self.overlap, self.from_memory, light, slight, self.in_memory
 
     def frame(self, open: Callable[[], Rows]) -> Frame:
         return Frame(self.spec, open, *self.costs)

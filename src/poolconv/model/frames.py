@@ -36,6 +36,7 @@ class Frame(NamedTuple):
     overlap: float = 0  # rows' worth of work that neighbouring strips both do
     from_memory: bool = False  # all that it is computed from is in memory
     light: bool = False  # and only a few light steps lead from there to it
+    slight: bool = False  # and all is so small that sharing the work among threads would gain nothing
     in_memory: bool = False  # once it is open, any rows are a view that costs nothing
     decodes: bool = False  # opening it takes the memory for all of its values
     # For a thumbnail that is so many times smaller, a decoder may offer a smaller frame, placed on this one.

@@ -10,7 +10,7 @@ from typing import TypeVar
 from poolconv.deferred import Array, np
 from poolconv.model.blocks import copy_into, empty_planes, unstacked
 from poolconv.model.frames import Filling, Frame, Frames
-from poolconv.runtime.threads import in_order, watcher
+from poolconv.runtime.threads import in_order, prepare_heap, watcher
 
 T = TypeVar("T")
 
@@ -18,6 +18,7 @@ STRIP_BYTES = 2 << 20
 ONE_STRIP_BYTES = STRIP_BYTES // 4  # a frame up to this size is never divided
 _LARGEST_STRIP_BYTES = 8 << 20  # past this, repeating work costs less than the memory does
 _ROWS_PER_OVERLAP = 8
+_FEW_CELLS = 1 << 14  # as floats, they come from memory that the allocator keeps anyway
 
 
 def strip_height(frame: Frame) -> int:
@@ -27,7 +28,7 @@ def strip_height(frame: Frame) -> int:
     for_overlap = min(_ROWS_PER_OVERLAP * frame.overlap, max(_LARGEST_STRIP_BYTES / row_cost, 2 * frame.overlap))
     # Threads wait less for the GIL in taller strips, whose memory matters little beside that of a whole frame.
     budget = 2 * STRIP_BYTES if frame.from_memory or frame.in_memory else STRIP_BYTES
-    for_cache = min(budget / row_cost, max(spec.rows / 8, ONE_STRIP_BYTES / row_cost))
+    for_cache = min(budget / row_cost, math.inf if frame.slight else max(spec.rows / 8, ONE_STRIP_BYTES / row_cost))
     height = max(for_cache, for_overlap, 1)
     count = math.ceil(spec.rows / height)
     return math.ceil(spec.rows / (count + count % 2 if count > 1 else 1))  # an even count keeps two cores level
@@ -42,6 +43,8 @@ def map_strips(frame: Frame, work: Callable[[Array, int], T], height: int | None
         with np.errstate(all="ignore"):  # NaN and infinity are ordinary values here
             return work(rows(start, min(start + step, total)), start)
 
+    if frame.spec.cells > _FEW_CELLS:
+        prepare_heap()
     starts = range(0, total, step)
     progress = watcher.get()
     for start, result in zip(starts, in_order(compute, starts, len(starts)), strict=True):

@@ -14,6 +14,7 @@ from poolconv.runtime.blas import serial_matrix_products
 
 _TILE_DOWN, _TILE_ACROSS = 256, 48  # lines
 _PIECE_CELLS = 1 << 20
+_DRIFT = 12  # cells; multiplying so many more zeros costs less than setting up another product
 
 Product = Callable[[Array, Callable[[Array], Array]], Array]  # from values, and a function to apply to the weights
 
@@ -65,7 +66,7 @@ class Band:
         count = len(self.firsts)
         size = min(size, count)
         span, whole = self.step * size, count - count % size
-        longest = size * math.ceil((1 + span / 8) / max(abs(span - round(span)), 1e-9))
+        longest = size * math.ceil((_DRIFT + span / 8) / max(abs(span - round(span)), 1e-9))
         due = [(top, min(top + longest, whole)) for top in range(0, whole, longest)]
         due += [(count - size, count)] if whole < count else []
         found = []

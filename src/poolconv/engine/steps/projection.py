@@ -117,13 +117,13 @@ class _Stack(Accumulation):
         totals: list[Any] = [None] * len(requests)
         for number, frame in enumerate(self.frames):
 
-            def add(block: Array, start: int, first: bool = number == 0) -> None:
+            def add(block: Array, start: int, before: int = number) -> None:
                 for index, (layer, merge) in enumerate(requests):
                     values = self._widened(layer(block), merge)
                     with self.turn:
                         if totals[index] is None:
                             totals[index] = self._empty(values, merge)
-                    self._add(totals[index][start : start + len(block)], values, merge, first)
+                    self._add(totals[index][start : start + len(block)], values, merge, before)
 
             for _ in map_strips(frame, add):
                 pass
@@ -139,18 +139,23 @@ class _Stack(Accumulation):
         def empty() -> Array:
             return empty_like(values, (self.given.rows, *values.shape[1:]), values.dtype)
 
-        return Moments(empty(), empty(), empty()) if merge is Moments.merge else empty()
-
-    def _add(self, total: Any, values: Array, merge: Any, first: bool) -> None:
         if merge is Moments.merge:
-            # Unless holes are skipped, NaN is a value like any other, and spoils the mean.
-            more = Moments.of(values) if self.skipping else Moments(np.float64(1), values, np.float64(0))
-            merged = more if first else total.merge(more)
+            return Moments(empty() if self.skipping else np.float64(self.count), empty(), empty())
+        return empty()
+
+    def _add(self, total: Any, values: Array, merge: Any, before: int) -> None:
+        """`total` holds so many frames `before` these values."""
+        if merge is Moments.merge and self.skipping:
+            merged = total.merge(Moments.of(values)) if before else Moments.of(values)
             total.count[...], total.mean[...], total.squares[...] = merged.count, merged.mean, merged.squares
-        elif first:
-            total[...] = values
-        else:
+        elif merge is Moments.merge:  # every cell has the same count, and NaN spoils the mean like any other value
+            merged = Moments(np.float64(1), values, np.float64(0))
+            merged = Moments(np.float64(before), total.mean, total.squares).merge(merged) if before else merged
+            total.mean[...], total.squares[...] = merged.mean, merged.squares
+        elif before:
             merge(total, values, out=total)
+        else:
+            total[...] = values
 
     def complete(self, total: Any) -> Array:
         if self.how == "std":

@@ -82,7 +82,8 @@ def _write_pixels(
 
     lead += STREAM_START
     checksum = 1
-    frame = frame._replace(row_cost=max(frame.row_cost, _FILTER_ROOM * row_bytes))
+    slight = frame.slight and not output.settings.compression  # zlib's own levels are slow enough to share out
+    frame = frame._replace(row_cost=max(frame.row_cost, _FILTER_ROOM * row_bytes), slight=slight)
     height = max(strip_height(frame), min(_SMALLEST_PIECE // row_bytes, 4 * strip_height(frame)))
     for piece, adler, length in map_strips(frame, encode, height):
         output.file.writelines((lead, piece))

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 
 from poolconv.errors import DataError
-from poolconv.formats.text.runs import Run
+from poolconv.formats.text.runs import Run, count_of
 from poolconv.model.grid import Grid
 from poolconv.model.spec import check_cells
 from poolconv.settings import Settings
@@ -45,7 +45,7 @@ def _all_texts(runs: Iterator[Run], settings: Settings) -> list[str]:
     frame_end = re.compile(r"\]\s*\]" if settings.layout == "nhw" else r"\]\s*\]\s*\]")
     texts, cells, in_frame, characters, tail = [], 0, 0, 0, ""
     for run in runs:
-        count = run.text.count(",") or len(run.text.split())
+        count = count_of(",", run.text) or len(run.text.split())
         in_frame = 0 if frame_end.search(tail + run.text) else in_frame + count
         cells, characters, tail = cells + count, characters + len(run.text), run.text[-_LONGEST_FRAME_END:]
         check_cells(in_frame - _OTHER_COMMAS, settings.max_cells, "so far, it")

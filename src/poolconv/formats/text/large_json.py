@@ -11,6 +11,7 @@ import orjson
 
 from poolconv.deferred import Array, np
 from poolconv.formats.text import quick
+from poolconv.formats.text.runs import count_of
 
 _BEFORE_DATA = r'\s*(?:\{[^{]*?"data"\s*:\s*)?(?=\[)'
 _LONGEST_WITHOUT_A_COMMA = 10_000
@@ -44,15 +45,15 @@ def _nested_numbers(texts: list[str]) -> Array | None:
         text, held = text[:end], text[end:]
         if len(held) > _LONGEST_WITHOUT_A_COMMA:
             return None
-        if "nan" in text or "A" in text or "D" in text:  # which grids may have, but JSON may not
+        if "a" in text or "A" in text or "D" in text:  # which grids may have, but JSON may not
             return None
-        lines = text.replace("null", "nan").translate(_BRACKETS_AS_LINE_BREAKS) + "\n"
+        lines = (text.replace("null", "nan") if "n" in text else text).translate(_BRACKETS_AS_LINE_BREAKS) + "\n"
         parsed = quick.as_list(lines, None, only_json=True)
         if not parsed:
             return None
         before_bracket.append(len(buffer) // 8 + np.cumsum(parsed.counts[:-1]))
         brackets += text.encode().translate(None, _NOT_BRACKETS)
-        commas += text.count(",")
+        commas += count_of(",", text)
         buffer += parsed.values.data
     values = np.frombuffer(buffer)
     shape = _shape(bytes(brackets), np.diff(np.concatenate(before_bracket)))

@@ -62,10 +62,11 @@ def read(table: Table, settings: Settings) -> Grid:
 
 def _rows_with_points(table: Table) -> Array:
     """A row in which everything is missing, as gnuplot marks an undefined point, is only an absent point."""
-    placed = np.isfinite(table.floats[:, :2]).all(1)
-    lost = ~placed & ~np.isnan(table.floats).all(1)
-    if lost.any() or not placed.any():
-        raise DataError(f"line {table.line_of(int(lost.argmax()))}: a point needs a finite x and y")
+    placed = np.isfinite(table.floats[:, 0]) & np.isfinite(table.floats[:, 1])
+    others = np.flatnonzero(~placed)
+    lost = others[~np.isnan(table.floats[others]).all(1)]
+    if len(lost) or not placed.any():
+        raise DataError(f"line {table.line_of(int(lost[0]) if len(lost) else 0)}: a point needs a finite x and y")
     return np.flatnonzero(placed)
 
 

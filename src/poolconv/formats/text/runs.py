@@ -50,6 +50,11 @@ class Run(NamedTuple):
         return Run(self.line, self.text[:cut]), Run(self.line + self.text.count("\n", 0, cut), self.text[cut:])
 
 
+def count_of(character: str, text: str) -> int:
+    """Several times faster than str.count, for an ASCII character."""
+    return int(np.count_nonzero(np.frombuffer(text.encode(), np.uint8) == ord(character)))
+
+
 def runs_of(text: TextIO) -> Iterator[Run]:
     line = 1
     while piece := text.read(_CHARACTERS):
@@ -63,7 +68,7 @@ def runs_of(text: TextIO) -> Iterator[Run]:
             whole, part = piece + "\n", ""
         if whole:
             yield Run(line, whole)
-            line += int(np.count_nonzero(np.frombuffer(whole.encode(), np.uint8) == ord("\n")))  # str.count is slower
+            line += count_of("\n", whole)
         while part:
             yield Run(line, part)
             if part.endswith("\n"):

@@ -58,6 +58,8 @@ def write_pages(file: BinaryIO, pages: list[Page], grid: Grid, meta: Meta, outpu
         encoding = encoding._replace(tile=None, predicted=False)  # which ImageJ does not, or not always, read
     elif not kind and first.dtype.kind == "b":
         encoding = Encoding(tile=encoding.tile, fax=True)
+    if encoding.level:  # zlib's own levels are slow enough to share out
+        pages = [page._replace(frame=page.frame._replace(slight=False)) for page in pages]
     shared = file_options(grid, meta, kind, pages, by_channel, output)
     size = sum(math.prod(page.shape) * page.dtype.itemsize for page in pages)
     big = size > _CLASSIC_LIMIT and (kind != "imagej" or encoding.deflate)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+from functools import cache
 from typing import Any, BinaryIO
 
 import tifffile
@@ -73,6 +74,7 @@ def _grid(tiff: Any, layout: Layout, series: ome.Series | None, source: Pages, s
     # A palette picture is read as indices and then coloured, unless holes or other samples go with them.
     indexed = bool(palette and has_palette(page) and page.samplesperpixel == 1 and not (as_stored or source.has_holes))
 
+    @cache
     def samples(page: Any) -> Samples:
         return Samples(page, as_stored or indexed, labels=has_palette(page) and (indexed or (as_stored and not stack)))
 

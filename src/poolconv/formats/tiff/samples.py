@@ -89,7 +89,7 @@ class Samples:
         in_place = self.alpha is None or (self.alpha == len(self.bands) and self.opaque == spec.full)
         if not self.changes_values and in_place:
             return block
-        scaled = np.rint(block * (255 / self.top)).astype(np.uint8) if self.widened else block
+        scaled = self._to_8_bits(block) if self.widened else block
         values = self._colours(block if self.table is not None else scaled)
         parts = [values, scaled[..., self.bands[self.colours :]]]
         if self.alpha is not None:
@@ -100,6 +100,10 @@ class Samples:
                 alpha = alpha / self.opaque * spec.full
             parts.append(alpha if spec.dtype.kind == "f" else np.rint(alpha))
         return values if block.shape[2] == self.colours else stack_channels(parts, spec.dtype)
+
+    def _to_8_bits(self, block: Array) -> Array:
+        factor = 255 / self.top
+        return block * np.uint8(factor) if factor.is_integer() else np.rint(block * factor).astype(np.uint8)
 
     def _colours(self, block: Array) -> Array:
         values = block[..., : self.colours]
