@@ -25,7 +25,7 @@ from poolconv.records import NamedTuple
 from poolconv.replanning import computed_together, may_go_together
 from poolconv.report.inspection import Finding, Inspection, formats_read, remarks
 from poolconv.runtime.files import discard, drafting, temporary_beside, temporary_in
-from poolconv.runtime.threads import running
+from poolconv.runtime.threads import prepare_heap, running
 
 # In place of a task's extension: no result is wanted, or its values and facts are, for a frame of another file.
 UNSAVED, LAYER = "unsaved", "layer"
@@ -78,6 +78,7 @@ Admission = Callable[[Grid], AbstractContextManager[Any]]
 def run_tasks(work: Work, tasks: Sequence[Task], admit: Admission = lambda _: running(1)) -> list[Outcome]:
     """Small inputs wait, open, until the rest of their group is, and are then computed together. They go on in step,
     since the same code many times in a row runs faster than different code by turns."""
+    prepare_heap()
     outcomes: list[Outcome] = []
     for start in range(0, len(tasks), _OPEN_AT_ONCE):
         runs = [_Run(work, task, admit) for task in tasks[start : start + _OPEN_AT_ONCE]]

@@ -13,7 +13,7 @@ from typing import Any
 from poolconv.batch.scheduling import CrashError
 from poolconv.batch.work import Outcome, Task, Work, run_tasks
 from poolconv.model.grid import Grid
-from poolconv.runtime.threads import prepare_heap, running
+from poolconv.runtime.threads import running
 
 _BYTES_A_CELL = 12  # the input, and room for a float copy or two
 _MOST_WORKERS_ON_WINDOWS = 61  # ProcessPoolExecutor refuses more
@@ -112,7 +112,6 @@ class _Worker:
                 signal.signal(getattr(signal, name), signal.SIG_IGN)
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
         Thread(target=die_with_parent, daemon=True).start()
-        prepare_heap()
         _Worker.current = self
 
     @staticmethod

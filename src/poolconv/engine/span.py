@@ -45,7 +45,8 @@ class Span(NamedTuple):
 
     @property
     def pads(self) -> bool:
-        return self.full_reach[0] < 0 or self.full_reach[1] > self.length
+        low, high = self.full_reach
+        return low < 0 or high > self.length
 
     @property
     def keeps_size(self) -> bool:
