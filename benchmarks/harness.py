@@ -55,7 +55,9 @@ class Bench:
         """Median seconds for each, after a warm-up. They take turns, so that drift affects all alike. A contender
         returns the seconds that it took."""
         samples = {name: [run()] for name, run in contenders.items()}
-        quick = [name for name, (first,) in samples.items() if first < _SLOW_SECONDS]
+        # A warm-up stands as the time only for one that is too far behind to matter.
+        limit = max(_SLOW_SECONDS, 3 * min(first for (first,) in samples.values()))
+        quick = [name for name, (first,) in samples.items() if first < limit]
         for _ in range(runs or self.runs):
             for name in quick:
                 samples[name].append(contenders[name]())
