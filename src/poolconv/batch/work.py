@@ -29,7 +29,7 @@ from poolconv.runtime.threads import prepare_heap, running
 
 # In place of a task's extension: no result is wanted, or its values and facts are, for a frame of another file.
 UNSAVED, LAYER = "unsaved", "layer"
-_OPEN_AT_ONCE = 32
+_OPEN_AT_ONCE = 22  # each takes three descriptors, and a cluster's worker runs many groups in one process
 
 
 class Task(NamedTuple):
