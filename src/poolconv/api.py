@@ -159,7 +159,7 @@ def _as_grid(array: Any, settings: Settings) -> tuple[Grid, str | None]:
         raise DataError(f"this is not an array of numbers ({error})") from None
     if isinstance(array, np.ma.MaskedArray) and np.ma.is_masked(array):
         cells, holes = (each.reshape(1, -1, 1) for each in (values, array.mask))
-        values = with_missing(cells, holes, np.result_type(values.dtype, np.float32)).reshape(values.shape)
+        values = with_missing(cells, [holes], np.result_type(values.dtype, np.float32)).reshape(values.shape)
     if values.ndim < 2:
         raise DataError(f"the array has the shape {values.shape}, but must have 2 to 4 axes")
     origin = _origin(array)

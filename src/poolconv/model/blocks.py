@@ -4,6 +4,7 @@ as long as no inner loop runs along an axis of three."""
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import reduce
 from typing import Any
 
 from poolconv.deferred import Array, np
@@ -127,9 +128,9 @@ def has_missing(block: Array) -> bool:
     return block.dtype.kind == "f" and bool(np.isnan(block.max()))
 
 
-def with_missing(values: Array, holes: Array | bool, dtype: Any) -> Array:
-    """The values as floats, with NaN in the holes."""
-    if not np.any(holes):
+def with_missing(values: Array, masks: Sequence[Array], dtype: Any) -> Array:
+    """The values as floats, with NaN wherever any of the masks is true."""
+    if not masks or not (holes := reduce(np.logical_or, masks)).any():
         return cast(values, dtype)
     if values.itemsize == 8 and values.dtype.kind != "f":
         values = np.where(holes, 0, values)  # what lies under a hole need not be exact as a float

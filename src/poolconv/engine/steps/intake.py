@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import reduce
 
 from poolconv.deferred import Array, np
 from poolconv.engine.graph import Context, Step, described, node_of, with_node
@@ -24,7 +23,7 @@ def interpreted(nodata: Sequence[float], white: float | None, last_is_alpha: boo
             marks = [spec.dtype.type(mark) if spec.dtype.kind == "f" else mark for mark in nodata]
 
         def compute(values: Array) -> Array:
-            return with_missing(values, reduce(np.logical_or, [values == mark for mark in marks]), result.dtype)
+            return with_missing(values, [values == mark for mark in marks], result.dtype)
 
         return result, compute
 

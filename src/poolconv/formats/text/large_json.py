@@ -45,7 +45,7 @@ def _nested_numbers(texts: list[str]) -> Array | None:
         text, held = text[:end], text[end:]
         if len(held) > _LONGEST_WITHOUT_A_COMMA:
             return None
-        if "a" in text or "A" in text or "D" in text:  # which grids may have, but JSON may not
+        if "a" in text or "A" in text or "D" in text:  # nan, NA and 1D3, which grids may have but JSON may not
             return None
         lines = (text.replace("null", "nan") if "n" in text else text).translate(_BRACKETS_AS_LINE_BREAKS) + "\n"
         parsed = quick.as_list(lines, None, only_json=True)

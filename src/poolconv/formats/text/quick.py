@@ -39,7 +39,7 @@ def _unquoted(text: str, separator: str) -> str:
 
 def as_list(text: str, separator: str | None, only_json: bool = False) -> Parsed | None:
     """Numbers in their usual spelling are a JSON list but for the punctuation, and a JSON parser is several times
-    faster than float(). That takes the spellings that JSON lacks, such as +1 and .5."""
+    faster than float(), which is left with the spellings that JSON lacks, such as +1 and .5."""
     if not text.isascii() or any(char in text for char in '[]"{ul_'):  # u and l: null, true and false
         return None
     if separator != "," and "," in text:

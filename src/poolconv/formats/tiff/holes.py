@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from functools import reduce
 
 from poolconv.deferred import Array, DType, np
 from poolconv.model.blocks import stack_channels, with_missing
@@ -35,5 +34,5 @@ def all_marked(samples: Array, marks: Sequence[float]) -> Array:
 
 def with_holes(values: Array, holes: Sequence[Array], spec: Spec) -> Array:
     """The values with NaN in their colours wherever any of the `holes` is. Alpha is left as it is."""
-    colours = with_missing(values[..., : spec.colours], reduce(np.logical_or, holes) if holes else False, spec.dtype)
+    colours = with_missing(values[..., : spec.colours], holes, spec.dtype)
     return stack_channels([colours, values[..., -1:]], spec.dtype) if spec.alpha else colours
